@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+
+if(NOT Python_EXECUTABLE)
+  message(FATAL_ERROR "Build with pip or make, or pass -DPython_EXECUTABLE=<python>.")
+endif()
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/build_support/toolchain.py"
+          --cmake "${CMAKE_BINARY_DIR}/toolchain.cmake"
+  COMMAND_ERROR_IS_FATAL ANY)
+include("${CMAKE_BINARY_DIR}/toolchain.cmake")
+set(CMAKE_CXX_COMPILER "${SA_COMPILER}")
+
+project(sycl_algos LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_INSTALL_RPATH "$ORIGIN")
+# icpx defaults to fast math, and to Intel's own host libraries.
+add_compile_options(-fp-model=precise -no-intel-lib)
+add_link_options(-no-intel-lib)
+
+add_subdirectory(kernels_sycl)
+
+configure_file(build_support/build_info.py.in _build_info.py @ONLY)
+install(FILES "${CMAKE_BINARY_DIR}/_build_info.py" DESTINATION sycl_algos)

@@ -1,0 +1,47 @@
+"""Compiles the yardsticks, and the native peers whose headers and compilers are present."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from build_support import toolchain
+
+SOURCES = Path(__file__).parent / "native"
+LIBRARIES = Path(__file__).parent.parent / "build" / "bench"
+
+
+def _compile(source: str, command: list[str]) -> None:
+    target = LIBRARIES / f"{Path(source).stem}.so"
+    print(f"compiling {target.name}", file=sys.stderr, flush=True)
+    LIBRARIES.mkdir(parents=True, exist_ok=True)
+    subprocess.run([*command, "-O3", "-shared", str(SOURCES / source), "-o", str(target)], check=True)
+
+
+def _sycl_command() -> list[str]:
+    targets = toolchain.choose_targets(os.environ.get("SYCL_ALGOS_TARGETS", ""))
+    compiler = str(toolchain.find_compiler())
+    return [compiler, "-fsycl", *toolchain.target_flags(targets), "-fPIC", "-no-intel-lib", "-w"]
+
+
+def build_yardsticks() -> None:
+    _compile("plain.cpp", _sycl_command())
+
+
+def build_all() -> None:
+    build_yardsticks()
+    include = Path(sys.prefix) / "include"
+    if (include / "oneapi/dpl").is_dir():
+        options = ["-DONEDPL_USE_TBB_BACKEND=0", "-DONEDPL_USE_OPENMP_BACKEND=0"]
+        _compile("onedpl.cpp", [*_sycl_command(), *options, "-idirafter", str(include)])
+    else:
+        print("oneDPL is absent: pip install onedpl-devel==2022.10.0", file=sys.stderr)
+    if nvcc := shutil.which("nvcc"):
+        # A newer CUB from PyPI, if there is one, comes before the toolkit's.
+        newer = Path(sysconfig.get_path("purelib")).glob("nvidia/*/include/cccl")
+        architectures = ["-gencode=arch=compute_80,code=[sm_80,compute_80]", "-gencode=arch=compute_90,code=sm_90"]
+        _compile("cub.cu", [nvcc, *[f"-I{path}" for path in newer], *architectures, "-Xcompiler=-fPIC"])
+    else:
+        print("CUB is absent: nvcc is not on PATH", file=sys.stderr)

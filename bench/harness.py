@@ -1,0 +1,186 @@
+"""What a case is, which peers are present, and how a call is timed."""
+
+import ctypes
+import functools
+import importlib
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import arrays
+from .arrays import Array
+from .build import LIBRARIES, build_yardsticks
+from .results import OURS
+
+
+class WrongResult(Exception):
+    pass
+
+
+def expect(condition: Any, what: str) -> None:
+    if not condition:
+        raise WrongResult(what)
+
+
+@dataclass
+class Contender:
+    name: str
+    run: Callable[[], Any]  # returns when the work is done
+    check: Callable[[Any], None] | None  # None only for yardsticks, which have no result
+    reset: Callable[[], Any] | None = None  # before each run, untimed
+    behind: Callable[[], Any] | None = None  # submits work that the run must queue behind
+    calls: int = 1  # in one run
+
+
+@dataclass
+class Case:
+    name: str
+    contenders: Callable[[], Iterator[Contender]]
+
+
+def _optional(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        return None
+
+
+class Bench:
+    def __init__(self, queue: Any, shrink: int) -> None:
+        self.queue = queue
+        self.shrink = shrink
+        self.on_cpu: bool = queue.sycl_device.is_cpu
+        self.on_cuda: bool = queue.backend.name == "cuda"
+        if not (LIBRARIES / "plain.so").exists():
+            build_yardsticks()
+        self._plain = ctypes.CDLL(str(LIBRARIES / "plain.so"))
+        self._ballast = self.up(np.ones((256 << 20) // shrink, np.uint8))
+
+    @functools.cached_property
+    def torch(self) -> Any:
+        torch = _optional("torch")
+        return torch if torch and (self.on_cpu or (self.on_cuda and torch.cuda.is_available())) else None
+
+    @functools.cached_property
+    def dpnp(self) -> Any:
+        return _optional("dpnp") if self.queue.backend.name in ("opencl", "level_zero") else None
+
+    @functools.cached_property
+    def fbgemm(self) -> Any:
+        return self.torch.ops.fbgemm if self.torch and _optional("fbgemm_gpu") else None
+
+    @functools.cached_property
+    def cub(self) -> Any:
+        return self._library("cub") if self.on_cuda else None
+
+    @functools.cached_property
+    def onedpl(self) -> Any:
+        return self._library("onedpl")
+
+    def _library(self, name: str) -> Any:
+        path = LIBRARIES / f"{name}.so"
+        return ctypes.CDLL(str(path)) if path.exists() else None
+
+    def scaled(self, size: int) -> int:
+        return max(size // self.shrink, 1)
+
+    def up(self, host: Array) -> Any:
+        return arrays.upload(host, self.queue)
+
+    def empty(self, size: int, dtype: Any) -> Any:
+        return arrays.empty((size,), dtype, self.queue)
+
+    def native(self, function: Any, *arguments: Any) -> int:
+        """Calls a function of bench/native with device arrays, the queue and integers."""
+
+        def word(argument: Any) -> ctypes.c_void_p:
+            if argument is self.queue:
+                return ctypes.c_void_p(argument.addressof_ref())
+            return ctypes.c_void_p(getattr(argument, "_pointer", argument))
+
+        return int(function(*map(word, arguments)))
+
+    def ours(
+        self,
+        call: Callable[[], Any],
+        check: Callable[..., None],
+        name: str = OURS,
+        reset: Callable[[], Any] | None = None,
+    ) -> Contender:
+        """Also for dpnp. `check` gets the results as NumPy arrays."""
+
+        def run() -> Any:
+            result = call()
+            arrays.finish(self.queue)
+            return result
+
+        def host(part: Any) -> Any:
+            part = part.get_array() if hasattr(part, "get_array") else part
+            return arrays.download(part) if hasattr(part, "usm_data") else part
+
+        return Contender(name, run, lambda result: check(*map(host, _parts(result))), reset)
+
+    def by_numpy(self, name: str, call: Callable[[], Any], check: Callable[..., None]) -> Contender:
+        return Contender(name, call, lambda result: check(*_parts(result)))
+
+    def tensor(self, host: Array) -> Any:
+        return self.torch.from_numpy(host).to("cuda" if self.on_cuda else "cpu")
+
+    def by_torch(self, name: str, call: Callable[[], Any], check: Callable[..., None]) -> Contender:
+        def run() -> Any:
+            result = call()
+            if self.on_cuda:
+                self.torch.cuda.synchronize()
+            return result
+
+        def host(part: Any) -> Any:
+            return (part.float() if part.dtype == self.torch.bfloat16 else part).cpu().numpy()
+
+        return Contender(name, run, lambda result: check(*map(host, _parts(result))))
+
+    def by_cub(self, function: str, arguments: tuple[Any, ...], check: Callable[[], None]) -> Contender:
+        entry = getattr(self.cub, function)
+        words = [ctypes.c_void_p(getattr(each, "_pointer", each)) for each in arguments]
+        return Contender("CUB", lambda: expect(entry(*words) == 0, "CUB failed"), lambda _: check())
+
+    def yardstick(self, read_bytes: int, written_bytes: int = 0) -> Contender:
+        source, target = self.empty(read_bytes, np.uint8), self.empty(written_bytes + 16, np.uint8)
+        source.usm_data.memset(1)
+        arguments = (self.queue, source, read_bytes, target, written_bytes)
+        name = "plain pass" if written_bytes else "one read"
+        return Contender(name, lambda: self.native(self._plain.plain_pass, *arguments), None)
+
+    def _evict_caches(self) -> None:
+        self.native(self._plain.plain_pass, self.queue, self._ballast, self._ballast.size, self._ballast, 0)
+
+    def measure(self, contender: Contender, seconds: float) -> list[float]:
+        """Microseconds a call, after a checked warm-up, with the data out of the caches."""
+        times: list[float] = []
+        deadline = None
+        while len(times) < 4 or (len(times) < 41 and deadline and time.perf_counter() < deadline):
+            if contender.reset:
+                contender.reset()
+            self._evict_caches()
+            if contender.behind:
+                contender.behind()
+            start = time.perf_counter()
+            result = contender.run()
+            times.append((time.perf_counter() - start) * 1e6 / contender.calls)
+            if deadline is None:
+                if contender.check:
+                    contender.check(result)
+                deadline = time.perf_counter() + seconds
+            del result
+        return times[1:]
+
+
+def quartiles(times: list[float]) -> list[float]:
+    return statistics.quantiles(times, n=4, method="inclusive")
+
+
+def _parts(result: Any) -> tuple[Any, ...]:
+    return tuple(result) if isinstance(result, tuple) else (result,)

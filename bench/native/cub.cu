@@ -1,0 +1,110 @@
+// CUB, as a peer. Each function returns when its work is done, with CUDA's error code. The results
+// and the temporary storage are allocated outside the timed calls, which favours CUB.
+#include <cstdint>
+#include <cub/cub.cuh>
+#if __has_include(<cub/device/device_topk.cuh>)
+#include <thrust/iterator/counting_iterator.h>
+
+#include <cub/device/device_topk.cuh>
+#define HAS_TOP_K
+#endif
+
+namespace {
+
+void* storage = nullptr;
+std::size_t storage_bytes = 0;
+
+template <class Algorithm>
+int run(Algorithm algorithm, bool wait = true) {
+  std::size_t bytes = 0;
+  if (const cudaError_t error = algorithm(nullptr, bytes)) return error;
+  if (bytes > storage_bytes) {
+    cudaFree(storage);
+    if (const cudaError_t error = cudaMalloc(&storage, storage_bytes = bytes)) return error;
+  }
+  if (const cudaError_t error = algorithm(storage, bytes)) return error;
+  return wait ? cudaDeviceSynchronize() : cudaSuccess;
+}
+
+template <class Key>
+int sort_keys(const Key* keys, Key* sorted, int count) {
+  return run([&](void* temp, std::size_t& bytes) {
+    return cub::DeviceRadixSort::SortKeys(temp, bytes, keys, sorted, count);
+  });
+}
+
+template <class Value>
+int reduce_by_key(const unsigned* keys, const Value* values, int count, unsigned* run_keys,
+                  Value* sums, int* runs) {
+  return run([&](void* temp, std::size_t& bytes) {
+    return cub::DeviceReduce::ReduceByKey(temp, bytes, keys, run_keys, values, sums, runs,
+                                          cuda::std::plus<>{}, count);
+  });
+}
+
+int sort_pairs(const unsigned* keys, unsigned* sorted, const float* values, float* moved, int count,
+               bool wait) {
+  return run(
+      [&](void* temp, std::size_t& bytes) {
+        return cub::DeviceRadixSort::SortPairs(temp, bytes, keys, sorted, values, moved, count);
+      },
+      wait);
+}
+
+}  // namespace
+
+extern "C" {
+
+int version() { return CUB_VERSION; }
+
+int sort_keys_uint32(const unsigned* keys, unsigned* sorted, int count) {
+  return sort_keys(keys, sorted, count);
+}
+int sort_keys_float32(const float* keys, float* sorted, int count) {
+  return sort_keys(keys, sorted, count);
+}
+int sort_keys_uint64(const std::uint64_t* keys, std::uint64_t* sorted, int count) {
+  return sort_keys(keys, sorted, count);
+}
+int sort_by_key(const unsigned* keys, unsigned* sorted, const float* values, float* moved, int count) {
+  return sort_pairs(keys, sorted, values, moved, count, true);
+}
+
+int sort_segments(const unsigned* keys, unsigned* sorted, int count, const int* offsets, int segments) {
+  return run([&](void* temp, std::size_t& bytes) {
+    return cub::DeviceSegmentedSort::StableSortKeys(temp, bytes, keys, sorted, count, segments,
+                                                    offsets, offsets + 1);
+  });
+}
+
+int reduce_by_key_float32(const unsigned* keys, const float* values, int count, unsigned* run_keys,
+                          float* sums, int* runs) {
+  return reduce_by_key(keys, values, count, run_keys, sums, runs);
+}
+int reduce_by_key_float64(const unsigned* keys, const double* values, int count, unsigned* run_keys,
+                          double* sums, int* runs) {
+  return reduce_by_key(keys, values, count, run_keys, sums, runs);
+}
+int reduce_by_key_int64(const unsigned* keys, const std::int64_t* values, int count,
+                        unsigned* run_keys, std::int64_t* sums, int* runs) {
+  return reduce_by_key(keys, values, count, run_keys, sums, runs);
+}
+
+int group_by(const unsigned* keys, const float* values, int count, unsigned* run_keys, float* sums,
+             int* runs, unsigned* sorted, float* moved) {
+  if (const int error = sort_pairs(keys, sorted, values, moved, count, false)) return error;
+  return reduce_by_key(sorted, moved, count, run_keys, sums, runs);
+}
+
+#ifdef HAS_TOP_K
+// One row, and its results in no order.
+int top_k(const float* keys, int count, int k, float* values, int* indices) {
+  const auto terms = cuda::execution::require(cuda::execution::determinism::not_guaranteed,
+                                              cuda::execution::output_ordering::unsorted);
+  return run([&](void* temp, std::size_t& bytes) {
+    return cub::DeviceTopK::MaxPairs(temp, bytes, keys, values, thrust::counting_iterator<int>(0),
+                                     indices, count, k, terms);
+  });
+}
+#endif
+}

@@ -1,0 +1,72 @@
+"""What a call costs when its kernels cost next to nothing."""
+
+import functools
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import sycl_algos as sa
+
+from ..data import normal
+from ..harness import Bench, Case, Contender, expect
+from ..results import OURS
+from .bounds import lookup
+from .top_k import checker
+
+
+def repeated(call: Callable[[], Any], calls: int) -> Any:
+    for _ in range(calls - 1):
+        call()
+    return call()
+
+
+def small_top_k(bench: Bench, calls: int, behind_long_work: bool) -> Iterator[Contender]:
+    keys, calls = normal(8, 256), bench.scaled(calls)
+    a, check = bench.up(keys), checker(keys, 8, True)
+    contender = bench.ours(lambda: repeated(lambda: sa.top_k(a, 8), calls), check)
+    if behind_long_work:
+        long = bench.up(normal(bench.scaled(2**22 if bench.on_cpu else 2**26)))
+        contender.behind = lambda: sa.sort(long)
+    yield replace(contender, calls=calls)
+    if (torch := bench.torch) and not behind_long_work:
+        tensor = bench.tensor(keys)
+        peer = bench.by_torch("torch.topk", lambda: repeated(lambda: torch.topk(tensor, 8), calls), check)
+        yield replace(peer, calls=calls)
+
+
+def small_bounds_check(bench: Bench) -> Iterator[Contender]:
+    inputs = [bench.up(each) for each in lookup(bench, 32, 512, 20, "int64")]
+    calls = bench.scaled(1000)
+    contender = bench.ours(
+        lambda: repeated(lambda: sa.bounds_check_indices(inputs[0], inputs[1], inputs[2], "ignore"), calls),
+        lambda report: expect(report.count == 0, "the count"),
+    )
+    yield replace(contender, calls=calls)
+
+
+def first_sort(bench: Bench) -> Iterator[Contender]:
+    """A new process: Python's start, the imports, and compiling the kernels."""
+    device = bench.queue.sycl_device.filter_string
+    size = bench.scaled(2**20)
+    program = (
+        "import numpy, sycl_algos\n"
+        f"print(sycl_algos.sort(numpy.arange({size}, 0, -1, 'f4'), device={device!r})[:2].sum())"
+    )
+    yield Contender(
+        OURS,
+        lambda: subprocess.check_output([sys.executable, "-c", program]),
+        lambda printed: expect(np.float32(printed) == 3, "the first keys"),
+    )
+
+
+def cases(bench: Bench) -> Iterator[Case]:
+    for behind in (False, True):
+        for calls in (1000, 10_000):
+            name = f"top_k 8 x 256, k=8, {calls} calls" + " behind a long sort" * behind
+            yield Case(name, functools.partial(small_top_k, bench, calls, behind))
+    yield Case("bounds check 32 x 512 x 20, 1000 calls", functools.partial(small_bounds_check, bench))
+    yield Case("import and first sort of 2^20 float32", functools.partial(first_sort, bench))

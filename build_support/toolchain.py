@@ -1,0 +1,218 @@
+"""Finds or downloads the compiler and the vendors' tools, and describes them to CMake.
+
+Run without arguments, it only makes sure that they are there.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ONEAPI = "2025.3"
+LIBSYCL = "libsycl.so.8"
+DEFAULT_ARCHITECTURES = {"intel": [], "nvidia": ["sm_80"], "amd": ["gfx90a", "gfx942"]}
+DRIVER_FILES = {"nvidia": ["/proc/driver/nvidia/version", "/dev/nvidiactl"], "amd": ["/dev/kfd"]}
+
+
+class ToolchainError(Exception):
+    """The build cannot go on; the message says what to do."""
+
+
+@dataclass(frozen=True)
+class Download:
+    folder: str
+    title: str
+    packages: tuple[str, ...]
+    size: str
+    licence: str
+
+
+DPCPP = Download(
+    "dpcpp-2025.3.2",
+    "Intel's oneAPI DPC++ compiler 2025.3.2",
+    ("dpcpp_impl_linux-64=2025.3.2",),
+    "about 0.6 GB to download, 3.1 GB on disk",
+    "the Intel End User License Agreement for Developer Tools, "
+    "https://www.intel.com/content/www/us/en/developer/articles/license/"
+    "end-user-license-agreement.html",
+)
+# CUDA 13's fatbinary rejects the flags that this compiler passes.
+CUDA = Download(
+    "cuda-12.9",
+    "NVIDIA's CUDA 12.9 assembler and device library",
+    ("cuda-nvcc-tools=12.9", "cuda-nvvm-tools=12.9", "cuda-cudart-dev=12.9"),
+    "about 0.3 GB on disk",
+    "NVIDIA's CUDA End User License Agreement, https://docs.nvidia.com/cuda/eula/",
+)
+ROCM = Download(
+    "rocm-6.4.3",
+    "AMD's ROCm 6.4.3 device libraries",
+    ("rocm-device-libs=6.4.3",),
+    "under 0.1 GB on disk",
+    "the University of Illinois/NCSA licence",
+)
+
+
+def announce(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+    # pip hides a build's output, and this is something that the user must see.
+    if not sys.stderr.isatty():
+        with contextlib.suppress(OSError), open("/dev/tty", "w") as terminal:
+            print(message, file=terminal)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sycl_algos"
+
+
+async def install(download: Download, prefix: Path) -> None:
+    import rattler
+
+    packages = cache_folder() / "packages"
+    records = await rattler.solve(
+        ["conda-forge"],
+        list(download.packages),
+        gateway=rattler.Gateway(cache_dir=packages),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=packages, show_progress=False)
+
+
+def provide(download: Download) -> Path:
+    """The folder that holds `download`, which is fetched on first use."""
+    prefix = cache_folder() / download.folder
+    finished = prefix / ".finished"
+    if finished.exists():
+        return prefix
+    if os.environ.get("SYCL_ALGOS_DOWNLOAD", "1") != "1":
+        raise ToolchainError(
+            f"the build needs {download.title}, and SYCL_ALGOS_DOWNLOAD forbids fetching it. "
+            "Install it yourself (see docs/install.md), or unset that variable."
+        )
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with open(prefix.parent / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if finished.exists():
+            return prefix
+        announce(
+            f"sycl_algos: fetching {download.title} from conda-forge into {prefix}\n"
+            f"  Size: {download.size}.\n"
+            f"  Licence: {download.licence}\n"
+            "  Set SYCL_ALGOS_DOWNLOAD=0 to forbid downloads."
+        )
+        shutil.rmtree(prefix, ignore_errors=True)
+        try:
+            asyncio.run(install(download, prefix))
+        except Exception as error:
+            raise ToolchainError(f"could not fetch {download.title}: {error}") from error
+        finished.touch()
+    return prefix
+
+
+def reports_version(program: Path, pattern: str) -> bool:
+    try:
+        output = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    except OSError:
+        return False
+    return re.search(pattern, output) is not None
+
+
+def find_compiler() -> Path:
+    wanted = os.environ.get("SYCL_ALGOS_ONEAPI") or ONEAPI
+    if wanted != ONEAPI:
+        raise ToolchainError(f"SYCL_ALGOS_ONEAPI={wanted}: the supported release is {ONEAPI}")
+    oneapi_root = os.environ.get("ONEAPI_ROOT", "/opt/intel/oneapi")
+    for candidate in (shutil.which("icpx"), f"{oneapi_root}/compiler/{ONEAPI}/bin/icpx"):
+        if candidate and reports_version(Path(candidate), rf"Compiler {re.escape(ONEAPI)}\."):
+            return Path(candidate)
+    return provide(DPCPP) / "bin/icpx"
+
+
+def find_cuda() -> Path:
+    own = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))
+    if reports_version(own / "bin/ptxas", r"release 12\.") and (own / "nvvm/libdevice").is_dir():
+        return own
+    # The compiler wants these four side by side, which conda's layout does not give.
+    prefix = provide(CUDA)
+    toolkit = prefix / "toolkit"
+    toolkit.mkdir(exist_ok=True)
+    target = "targets/x86_64-linux"
+    layout = {"bin": "bin", "nvvm": "nvvm", "include": f"{target}/include", "lib64": f"{target}/lib"}
+    for name, source in layout.items():
+        with contextlib.suppress(FileExistsError):
+            (toolkit / name).symlink_to(prefix / source)
+    return toolkit
+
+
+def find_rocm_bitcode() -> Path:
+    if "ROCM_PATH" in os.environ:
+        return Path(os.environ["ROCM_PATH"]) / "amdgcn/bitcode"
+    return next(provide(ROCM).rglob("ockl.bc")).parent
+
+
+def choose_targets(request: str) -> dict[str, list[str]]:
+    """Architectures by vendor, from text such as ``intel,nvidia:sm_90,amd``."""
+    names = [name for name in re.split(r"[,;\s]+", request.lower()) if name]
+    if not names:
+        names = ["intel"]
+        names += [v for v, files in DRIVER_FILES.items() if any(map(os.path.exists, files))]
+    targets: dict[str, list[str]] = {}
+    for name in names:
+        if not re.fullmatch(r"intel|nvidia(:sm_\d+a?)?|amd(:gfx[0-9a-f]+)?", name):
+            raise ToolchainError(
+                f"SYCL_ALGOS_TARGETS has {name!r}; it takes intel, nvidia and amd, "
+                "or an architecture such as nvidia:sm_90 or amd:gfx1100"
+            )
+        vendor, _, architecture = name.partition(":")
+        known = targets.setdefault(vendor, [])
+        wanted = [architecture] if architecture else DEFAULT_ARCHITECTURES[vendor]
+        known += [each for each in wanted if each not in known]
+    return targets
+
+
+def target_flags(targets: dict[str, list[str]]) -> list[str]:
+    triples = ["spir64"] if "intel" in targets else []
+    triples += [f"{v}_gpu_{each}" for v, architectures in targets.items() for each in architectures]
+    flags = ["-fsycl-targets=" + ",".join(triples)]
+    if "nvidia" in targets:
+        flags += [f"--cuda-path={find_cuda()}", "-Wno-unknown-cuda-version"]
+    if "amd" in targets:
+        flags.append(f"--rocm-device-lib-path={find_rocm_bitcode()}")
+    return flags
+
+
+def describe() -> dict[str, str]:
+    """The variables that CMakeLists.txt reads."""
+    targets = choose_targets(os.environ.get("SYCL_ALGOS_TARGETS", ""))
+    names = [":".join([vendor, *architectures]) for vendor, architectures in targets.items()]
+    return {
+        "SA_COMPILER": str(find_compiler()),
+        "SA_TARGET_FLAGS": ";".join(target_flags(targets)),
+        "SA_TARGETS": ",".join(names),
+        "SA_ONEAPI": ONEAPI,
+        "SA_LIBSYCL": LIBSYCL,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cmake", type=Path, help="write the findings to this CMake file")
+    destination = parser.parse_args().cmake
+    try:
+        variables = describe()
+    except ToolchainError as error:
+        sys.exit(f"sycl_algos: {error}")
+    if destination:
+        lines = [f"set({name} [=[{value}]=])\n" for name, value in variables.items()]
+        destination.write_text("".join(lines))
+
+
+if __name__ == "__main__":
+    main()

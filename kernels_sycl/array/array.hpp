@@ -1,0 +1,46 @@
+// Whole-array steps that every primitive needs. dpctl's own kernels do not run on every device.
+#pragma once
+
+#include <vector>
+
+#include "runtime/rows.hpp"
+
+namespace sa {
+
+struct CopyAxis {
+  Index size;
+  Index to_stride;  // in bytes
+  Index from_stride;
+};
+
+// Any strides and any alignment. The arrays must not overlap. With `only_changes`, what is already
+// equal is not written.
+void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes, Index item_bytes, bool only_changes);
+
+// Narrows indices, none of them below -1, to int32.
+void saturate(Stream& stream, std::int32_t* to, const Index* from, Index count);
+
+// to[i] = from[positions[i]], for items of any size.
+void gather(Stream& stream, void* to, const void* from, Indices positions, Index count,
+            Index item_bytes);
+
+// As NumPy's astype, between real dtypes.
+void convert(Stream& stream, void* to, DType to_dtype, const void* from, DType from_dtype,
+             Index count);
+
+// Whether a row holds a NaN. Waits.
+bool any_nan(Stream& stream, const void* data, DType dtype, const Rows& rows);
+
+struct OffsetsVerdict {
+  Index first_fault;  // -1 if the offsets are in order and within [0, limit]
+  Index fault_value;
+  Index longest;  // the longest segment, if there is no fault
+};
+
+// Waits.
+OffsetsVerdict check_offsets(Stream& stream, Indices offsets, Index count, Index limit);
+
+// Writes the running maximum of the offsets, clipped to [0, limit].
+void repair_offsets(Stream& stream, Indices to, Indices from, Index count, Index limit);
+
+}  // namespace sa

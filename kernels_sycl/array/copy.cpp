@@ -1,0 +1,141 @@
+#include <cstdlib>
+
+#include "array/array.hpp"
+#include "group/convert.hpp"
+#include "runtime/stream.hpp"
+
+namespace sa {
+namespace {
+
+constexpr int kKernelAxes = 6;
+
+// The widest word, up to 8 bytes, that divides every number that was or-ed into `numbers`.
+int common_word(u64 numbers) { return 1 << std::countr_zero(numbers | 8); }
+
+Index address(const void* pointer) { return reinterpret_cast<Index>(pointer); }
+
+// Orders the axes so that writes are as close to contiguous as can be, fastest first, and merges
+// neighbours that step as one.
+std::vector<CopyAxis> simplified(std::vector<CopyAxis> axes) {
+  std::ranges::stable_sort(axes, {}, [](const CopyAxis& axis) { return std::abs(axis.to_stride); });
+  std::vector<CopyAxis> merged;
+  for (const CopyAxis& axis : axes) {
+    if (axis.size == 1) continue;
+    if (!merged.empty() && axis.to_stride == merged.back().to_stride * merged.back().size &&
+        axis.from_stride == merged.back().from_stride * merged.back().size) {
+      merged.back().size *= axis.size;
+    } else {
+      merged.push_back(axis);
+    }
+  }
+  return merged;
+}
+
+struct StridedCopy {
+  std::byte* to;
+  const std::byte* from;
+  CopyAxis axes[kKernelAxes];
+  int rank;
+  int word;
+  Index count;
+  Index block;
+  bool only_changes;
+
+  void operator()(Workers& workers) const {
+    const Range mine = block_of(workers.id(), block, count);
+    const Index step = workers.size();
+    // The divisions are paid once for each run along the fastest axis.
+    for (Index i = mine.begin + workers.rank(); i < mine.end;) {
+      Index rest = i / axes[0].size;
+      Index column = i - rest * axes[0].size;
+      std::byte* to_row = to;
+      const std::byte* from_row = from;
+#pragma unroll
+      for (int a = 1; a < kKernelAxes; ++a) {
+        if (a >= rank) break;
+        const Index outer = a + 1 == rank ? 0 : rest / axes[a].size;
+        to_row += (rest - outer * axes[a].size) * axes[a].to_stride;
+        from_row += (rest - outer * axes[a].size) * axes[a].from_stride;
+        rest = outer;
+      }
+      for (; column < axes[0].size && i < mine.end; column += step, i += step) {
+        std::byte* place = to_row + column * axes[0].to_stride;
+        const u64 bits = load_bits(from_row + column * axes[0].from_stride, word, 0);
+        if (!only_changes || load_bits(place, word, 0) != bits) store_bits(place, word, 0, bits);
+      }
+    }
+  }
+};
+
+void copy_words(Stream& stream, std::byte* to, const std::byte* from, std::vector<CopyAxis> axes,
+                int word, bool only_changes) {
+  if (axes.size() > kKernelAxes) {
+    const auto shortest = std::ranges::min_element(axes, {}, &CopyAxis::size);
+    const CopyAxis axis = *shortest;
+    axes.erase(shortest);
+    for (Index i = 0; i < axis.size; ++i) {
+      copy_words(stream, to + i * axis.to_stride, from + i * axis.from_stride, axes, word, only_changes);
+    }
+    return;
+  }
+  StridedCopy kernel{to, from, {{1, 0, 0}}, static_cast<int>(axes.size()), word, 1, 0, only_changes};
+  std::ranges::copy(axes, kernel.axes);
+  for (const CopyAxis& axis : axes) kernel.count *= axis.size;
+  kernel.block = stream.worker_block(kernel.count);
+  stream.launch_workers("copy", ceil_div(kernel.count, kernel.block), kernel);
+}
+
+template <class Number>
+void convert_through(Stream& stream, void* to, DType to_dtype, const void* from, DType from_dtype,
+                     Index count) {
+  stream.for_each("convert", count, [=](Index i) {
+    with_reader<Number>(from, from_dtype, [&](auto read) { store_number(to, to_dtype, i, read(i)); });
+  });
+}
+
+}  // namespace
+
+void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes, Index item_bytes, bool only_changes) {
+  if (std::ranges::any_of(axes, [](const CopyAxis& axis) { return axis.size == 0; })) return;
+  axes.insert(axes.begin(), {item_bytes, 1, 1});
+  axes = simplified(std::move(axes));
+  // A leading run of contiguous bytes moves in words as wide as the alignment of all else allows.
+  int word = 1;
+  if (!axes.empty() && axes[0].to_stride == 1 && axes[0].from_stride == 1) {
+    if (axes.size() == 1 && !only_changes) return stream.transfer(to, from, axes[0].size);
+    Index numbers = address(to) | address(from) | axes[0].size;
+    for (std::size_t a = 1; a < axes.size(); ++a) numbers |= axes[a].to_stride | axes[a].from_stride;
+    word = common_word(numbers);
+    axes[0] = {axes[0].size / word, word, word};
+    std::erase_if(axes, [](const CopyAxis& axis) { return axis.size == 1; });
+  }
+  copy_words(stream, static_cast<std::byte*>(to), static_cast<const std::byte*>(from), axes, word, only_changes);
+}
+
+void saturate(Stream& stream, std::int32_t* to, const Index* from, Index count) {
+  stream.for_each("saturate", count, [=](Index i) { to[i] = std::min(from[i], Index{kMax<std::int32_t>}); });
+}
+
+void gather(Stream& stream, void* to, const void* from, Indices positions, Index count,
+            Index item_bytes) {
+  const int word = common_word(address(to) | address(from) | item_bytes);
+  const Index words = item_bytes / word;
+  stream.for_each("gather", count * words, [=](Index i) {
+    const Index item = words == 1 ? i : i / words;
+    store_bits(to, word, i, load_bits(from, word, (positions[item] - item) * words + i));
+  });
+}
+
+void convert(Stream& stream, void* to, DType to_dtype, const void* from, DType from_dtype,
+             Index count) {
+  const auto is_double = [](DType dtype) { return dtype.is_float() && dtype.bytes == 8; };
+  if (is_double(to_dtype) || is_double(from_dtype)) {
+    convert_through<double>(stream, to, to_dtype, from, from_dtype, count);
+  } else if (to_dtype.is_float() || from_dtype.is_float()) {
+    convert_through<float>(stream, to, to_dtype, from, from_dtype, count);
+  } else {
+    convert_through<u64>(stream, to, to_dtype, from, from_dtype, count);
+  }
+}
+
+}  // namespace sa

@@ -1,0 +1,97 @@
+// Reading and writing numbers whose dtype is known only at run time. A kernel needs fp64 only if
+// its own type is double, and never needs fp16.
+#pragma once
+
+#include "runtime/types.hpp"
+
+namespace sa {
+
+SA_INLINE float half_to_float(u16 half) {
+  const u32 sign = u32{half & 0x8000u} << 16;
+  const u32 magnitude = half & 0x7fffu;
+  u32 bits = (magnitude << 13) + (magnitude >= 0x7c00 ? 224u << 23 : 112u << 23);
+  if (magnitude < 0x400) bits = __builtin_bit_cast(u32, static_cast<float>(magnitude) * 0x1p-24f);
+  return __builtin_bit_cast(float, sign | bits);
+}
+
+// Rounds to nearest, ties to even.
+SA_INLINE u16 float_to_half(float value) {
+  const u32 bits = __builtin_bit_cast(u32, value);
+  const u32 sign = bits >> 16 & 0x8000;
+  const u32 magnitude = bits & 0x7fff'ffff;
+  if (magnitude > 0x7f80'0000) return sign | 0x7e00;
+  if (magnitude >= 143u << 23) return sign | 0x7c00;
+  if (magnitude < 113u << 23) {
+    // The last bit of 0.5f is worth the smallest float16, so this sum does the rounding.
+    return sign | (__builtin_bit_cast(u32, __builtin_bit_cast(float, magnitude) + 0.5f) & 0x7ff);
+  }
+  return sign | (magnitude - (112u << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
+}
+
+// Rounds to odd, so that rounding the result again to float16 gives what rounding once would.
+SA_INLINE float narrow_for_half(double value) {
+  const float nearest = static_cast<float>(value);
+  if (nearest == value || value != value) return nearest;
+  const u32 too_far = value < 0 ? nearest < value : nearest > value;
+  return __builtin_bit_cast(float, (__builtin_bit_cast(u32, nearest) - too_far) | 1);
+}
+
+// Calls `body(read)`, where `read(i)` is element i as a Number. An integer Number reads only
+// integers, and float does not read float64.
+template <class Number, class Body>
+SA_INLINE void with_reader(const void* data, DType dtype, Body body) {
+  const auto read_as = [&]<class Stored>(Stored, auto convert) {
+    [[clang::always_inline]] body([=](Index i) {
+      return static_cast<Number>(convert(static_cast<const Stored*>(data)[i]));
+    });
+  };
+  const auto as_is = [](auto stored) { return stored; };
+  if constexpr (std::is_floating_point_v<Number>) {
+    if (dtype.is_float()) {
+      if (dtype.bytes == 2) return read_as(u16{}, [](u16 half) { return half_to_float(half); });
+      if (dtype.bytes == 4) return read_as(float{}, as_is);
+      return read_as(Number{}, as_is);
+    }
+  }
+  const bool is_signed = dtype.kind == Kind::kSigned;
+  const bool is_bool = dtype.kind == Kind::kBool;
+  with_width(dtype.bytes, [&]<class Bits>(Bits) {
+    read_as(Bits{}, [=](Bits bits) {
+      if (sizeof(Bits) == 1 && is_bool) return static_cast<Number>(bits != 0);
+      return is_signed ? static_cast<Number>(static_cast<std::make_signed_t<Bits>>(bits))
+                       : static_cast<Number>(bits);
+    });
+  });
+}
+
+SA_INLINE u64 load_bits(const void* data, int bytes, Index i) {
+  return with_width(bytes,
+                    [&]<class Bits>(Bits) -> u64 { return static_cast<const Bits*>(data)[i]; });
+}
+
+SA_INLINE void store_bits(void* data, int bytes, Index i, u64 bits) {
+  with_width(bytes, [&]<class Bits>(Bits) { static_cast<Bits*>(data)[i] = bits; });
+}
+
+// Writes `value` as NumPy's astype would. An integer Number writes only integers and bool, and
+// float does not write float64.
+template <class Number>
+SA_INLINE void store_number(void* data, DType dtype, Index i, Number value) {
+  u64 bits;
+  if (dtype.kind == Kind::kBool) {
+    bits = value != 0;
+  } else if constexpr (std::is_integral_v<Number>) {
+    bits = value;
+  } else if (!dtype.is_float()) {
+    bits = value < 0 ? static_cast<Index>(value) : static_cast<u64>(value);
+  } else if (dtype.bytes == 4) {
+    bits = __builtin_bit_cast(u32, static_cast<float>(value));
+  } else if constexpr (sizeof(Number) == 4) {
+    bits = float_to_half(value);
+  } else {
+    bits = dtype.bytes == 8 ? __builtin_bit_cast(u64, value) : float_to_half(narrow_for_half(value));
+  }
+  store_bits(data, dtype.bytes, i, bits);
+}
+
+}  // namespace sa

@@ -1,0 +1,84 @@
+// The one order of all primitives, as a map from a key's bits to an unsigned image: a smaller image
+// comes first, and equal keys have equal images. It needs no floating-point unit.
+#pragma once
+
+#include "runtime/order.hpp"
+
+namespace sa {
+
+template <class Bits>
+using ImageOf = std::conditional_t<sizeof(Bits) == 8, u64, u32>;
+
+// The bits of +inf.
+constexpr u64 infinity_bits(DType dtype) {
+  if (dtype.bytes == 8) return 0x7ff0'0000'0000'0000;
+  if (dtype.bytes == 4) return 0x7f80'0000;
+  return dtype.kind == Kind::kBfloat ? 0x7f80 : 0x7c00;
+}
+
+// Whether the key with image `a` at position `at_a` precedes the other: position breaks a tie.
+template <class Image>
+SA_INLINE bool comes_first(Image a, u32 at_a, Image b, u32 at_b) {
+  if constexpr (sizeof(Image) == 4) return (u64{a} << 32 | at_a) < (u64{b} << 32 | at_b);
+  return (a < b) | ((a == b) & (at_a < at_b));
+}
+
+// An image has as many bits as its key, which may be fewer than Image has.
+template <class Image>
+class KeyOrder {
+ public:
+  explicit KeyOrder(const Order& order) {
+    const Image sign = Image{1} << (8 * order.dtype.bytes - 1);
+    const Image ones = sign | (sign - 1);
+    const Image direction = order.descending ? ones : 0;
+    flip_ = order.dtype.kind == Kind::kSigned ? direction ^ sign : direction;
+    if (order.dtype.is_float()) {
+      plain_ = false;
+      sign_ = sign;
+      negative_above_ = sign;  // which leaves -0.0 with 0.0
+      negative_flip_ = direction ^ ones;
+      magnitude_ = sign - 1;
+      infinity_ = infinity_bits(order.dtype);
+      beyond_infinity_ = order.nan_first ? 0 : ones;
+    } else if (order.dtype.kind == Kind::kBool) {
+      // Any byte but zero is True, as any payload is NaN.
+      plain_ = false;
+      magnitude_ = ones;
+      beyond_infinity_ = direction ^ 1;
+    }
+  }
+
+  // Takes one key, or a Batch of them.
+  template <class Keys>
+  SA_INLINE auto operator()(Keys keys) const {
+    using Images = std::conditional_t<std::is_integral_v<Keys>, Image, Keys>;
+    const Images bits = keys;
+    const Images images = bits > negative_above_ ? bits ^ negative_flip_ : (bits | sign_) ^ flip_;
+    return (bits & magnitude_) > infinity_ ? Images(beyond_infinity_) : images;
+  }
+
+  // Meaningful for floats only.
+  SA_INLINE bool is_nan(Image bits) const { return (bits & magnitude_) > infinity_; }
+
+  // Calls `body` with the cheapest function that gives the same images. For the hottest loops.
+  template <class Body>
+  SA_INLINE void specialised(Body body) const {
+    if (plain_) {
+      [[clang::always_inline]] body([flip = flip_](auto keys) { return keys ^ flip; });
+    } else {
+      [[clang::always_inline]] body(*this);
+    }
+  }
+
+ private:
+  Image flip_;
+  Image sign_ = 0;
+  Image negative_above_ = kMax<Image>;
+  Image negative_flip_ = 0;
+  Image magnitude_ = 0;
+  Image infinity_ = 0;
+  Image beyond_infinity_ = 0;
+  bool plain_ = true;
+};
+
+}  // namespace sa

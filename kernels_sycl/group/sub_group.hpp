@@ -1,0 +1,128 @@
+// What the lanes of one sub-group do together. Every lane must make each call.
+#pragma once
+
+#include <sycl/sycl.hpp>
+
+#include "runtime/types.hpp"
+
+namespace sa {
+
+class SubGroup {
+ public:
+  static constexpr int kWidest = 64;
+
+#ifdef __NVPTX__
+  using Mask = u32;
+
+  explicit SubGroup(sycl::nd_item<1> item) : rank_(item.get_local_id(0)) {}
+
+  static constexpr int width() { return 32; }
+  SA_INLINE int lane() const { return rank_ % 32; }
+  SA_INLINE int id() const { return rank_ / 32; }
+  SA_INLINE int rank_in_group() const { return rank_; }
+  SA_INLINE void sync() const { __nvvm_bar_warp_sync(kAll); }
+  SA_INLINE Mask ballot(bool vote) const { return __nvvm_vote_ballot_sync(kAll, vote); }
+
+  // The lanes whose `digit`, which is below 256, equals this lane's.
+  SA_INLINE Mask match_byte(u32 digit) const {
+    Mask peers = kAll;
+#pragma unroll
+    for (int bit = 0; bit < 8; ++bit) {
+      // In PTX, because LLVM's form takes two more instructions a bit.
+      asm volatile(
+          "{ .reg .pred set; .reg .b32 lanes;\n"
+          "and.b32 lanes, %1, %2; setp.ne.u32 set, lanes, 0;\n"
+          "vote.sync.ballot.b32 lanes, set, 0xffffffff;\n"
+          "@!set not.b32 lanes, lanes; and.b32 %0, %0, lanes; }"
+          : "+r"(peers)
+          : "r"(digit), "r"(1u << bit));
+    }
+    return peers;
+  }
+#else
+  using Mask = u64;
+
+  explicit SubGroup(sycl::nd_item<1> item) : handle_(item.get_sub_group()) {}
+
+  SA_INLINE int width() const { return handle_.get_max_local_range()[0]; }
+  SA_INLINE int lane() const { return handle_.get_local_linear_id(); }
+  SA_INLINE int id() const { return handle_.get_group_linear_id(); }
+  SA_INLINE int rank_in_group() const { return id() * width() + lane(); }
+  SA_INLINE void sync() const { sycl::group_barrier(handle_); }
+
+  SA_INLINE Mask ballot(bool vote) const {
+    Mask lanes = 0;
+    sycl::ext::oneapi::group_ballot(handle_, vote).extract_bits(lanes);
+    return lanes;
+  }
+
+  SA_INLINE Mask match_byte(u32 digit) const {
+    Mask peers = ~Mask{0} >> (kWidest - width());
+    for (int bit = 0; bit < 8; ++bit) {
+      const bool set = digit >> bit & 1;
+      const Mask lanes = ballot(set);
+      peers &= set ? lanes : ~lanes;
+    }
+    return peers;
+  }
+#endif
+
+  SA_INLINE Mask lanes_below() const { return (Mask{1} << lane()) - 1; }
+  SA_INLINE Mask lanes_above() const { return ~Mask{1} << lane(); }
+
+  template <class T>
+  SA_INLINE T from_lane(T value, int source) const {
+    return by_words(value, [&](u32 word) { return word_from_lane(word, source); });
+  }
+
+  // The value of the lane `distance` below. The lowest lanes get something unspecified.
+  template <class T>
+  SA_INLINE T from_below(T value, int distance) const {
+    return by_words(value, [&](u32 word) { return word_from_below(word, distance); });
+  }
+
+  template <class T, class Op>
+  SA_INLINE T inclusive_scan(T value, Op op) const {
+    for (int distance = 1; distance < width(); distance *= 2) {
+      const T below = from_below(value, distance);
+      if (lane() >= distance) value = op(below, value);
+    }
+    return value;
+  }
+
+ private:
+  template <class T, class Move>
+  static SA_INLINE T by_words(T value, Move move) {
+    static_assert(sizeof(T) % 4 == 0);
+    u32 words[sizeof(T) / 4];
+    __builtin_memcpy(words, &value, sizeof(T));
+#pragma unroll
+    for (u32& word : words) word = move(word);
+    __builtin_memcpy(&value, words, sizeof(T));
+    return value;
+  }
+
+#ifdef __NVPTX__
+  static constexpr u32 kAll = ~0u;
+
+  SA_INLINE u32 word_from_lane(u32 word, int source) const {
+    return __nvvm_shfl_sync_idx_i32(kAll, word, source, 31);
+  }
+  SA_INLINE u32 word_from_below(u32 word, int distance) const {
+    return __nvvm_shfl_sync_up_i32(kAll, word, distance, 0);
+  }
+
+  u32 rank_;
+#else
+  SA_INLINE u32 word_from_lane(u32 word, int source) const {
+    return sycl::select_from_group(handle_, word, source);
+  }
+  SA_INLINE u32 word_from_below(u32 word, int distance) const {
+    return word_from_lane(word, std::max(lane() - distance, 0));
+  }
+
+  sycl::sub_group handle_;
+#endif
+};
+
+}  // namespace sa

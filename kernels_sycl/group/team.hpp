@@ -1,0 +1,149 @@
+// The three kinds of work-group that a kernel can be written for.
+#pragma once
+
+#include "group/memory.hpp"
+#include "group/sub_group.hpp"
+
+namespace sa {
+
+struct Plus {
+  template <class T>
+  SA_INLINE T operator()(T a, T b) const {
+    return a + b;
+  }
+};
+
+struct Larger {
+  template <class T>
+  SA_INLINE T operator()(T a, T b) const {
+    return a < b ? b : a;
+  }
+};
+
+struct BitOr {
+  template <class T>
+  SA_INLINE T operator()(T a, T b) const {
+    return a | b;
+  }
+};
+
+template <class T>
+struct Scanned {
+  T before;  // over the items of lower rank
+  T total;
+};
+
+// Local memory that `take<T>(count)` uses up.
+template <class T>
+constexpr std::size_t local_size(std::size_t count) {
+  return ceil_div(count * sizeof(T), kPackBytes) * kPackBytes;
+}
+
+// Items that share nothing.
+class Workers {
+ public:
+  static constexpr std::size_t kReservedBytes = 0;
+
+  Workers(sycl::nd_item<1> item, Index first_group, Index groups, std::byte* local)
+      : item_(item), id_(first_group + item.get_group(0)), groups_(groups), free_(local) {}
+
+  SA_INLINE Index id() const { return id_; }
+  SA_INLINE Index groups() const { return groups_; }
+  SA_INLINE int rank() const { return item_.get_local_id(0); }
+  SA_INLINE int size() const { return item_.get_local_range(0); }
+
+  // The next part of the group's local memory.
+  template <class T>
+  SA_INLINE T* take(u32 count) {
+    T* part = reinterpret_cast<T*>(free_);
+    free_ += static_cast<u32>(local_size<T>(count));
+    return part;
+  }
+
+ protected:
+  sycl::nd_item<1> item_;
+
+ private:
+  Index id_;
+  Index groups_;
+  std::byte* free_;
+};
+
+// One item on its own, with a team's interface. It uses no sub-group and no barrier.
+class Solo : public Workers {
+ public:
+  using Workers::Workers;
+
+  static constexpr int rank() { return 0; }
+  static constexpr int size() { return 1; }
+  void sync() const {}
+
+  template <class T, class Op>
+  SA_INLINE Scanned<T> scan(T value, T identity, Op) const {
+    return {identity, value};
+  }
+
+  template <class T, class Op>
+  SA_INLINE T reduce(T value, T, Op) const {
+    return value;
+  }
+};
+
+// Items that cooperate. Every item must make each call below. Stream::team_size sees to it that
+// all sub-groups are full and that one sub-group has a lane for each of them.
+class Team : public Workers {
+  static constexpr int kLargestValue = 32;
+
+ public:
+  static constexpr std::size_t kReservedBytes = 32 * kLargestValue;
+
+  Team(sycl::nd_item<1> item, Index first_group, Index groups, std::byte* local)
+      : Workers(item, first_group, groups, local + kReservedBytes), sub(item), exchange_(local) {}
+
+  SA_INLINE int rank() const { return sub.rank_in_group(); }
+  SA_INLINE int sub_groups() const { return static_cast<u32>(size()) / sub.width(); }
+
+  SA_INLINE void sync() const {
+#ifdef __NVPTX__
+    __syncthreads();
+#else
+    sycl::group_barrier(item_.get_group());
+#endif
+  }
+
+  // The order of the operands is fixed, so `op` need not commute and floats come out the same on
+  // every run. It is not a barrier for other memory.
+  template <class T, class Op>
+  SA_INLINE Scanned<T> scan(T value, T identity, Op op) const {
+    static_assert(sizeof(T) <= kLargestValue);
+    const int last_lane = sub.width() - 1;
+    const T inclusive = sub.inclusive_scan(value, op);
+    const T below = sub.from_below(inclusive, 1);
+    const T before = sub.lane() == 0 ? identity : below;
+    T* totals = reinterpret_cast<T*>(exchange_);
+    sync();
+    if (sub.lane() == last_lane) totals[sub.id()] = inclusive;
+    sync();
+    const T upto = sub.inclusive_scan(sub.lane() < sub_groups() ? totals[sub.lane()] : identity, op);
+    const T earlier = sub.from_lane(upto, std::max(sub.id() - 1, 0));
+    return {sub.id() == 0 ? before : op(earlier, before), sub.from_lane(upto, sub_groups() - 1)};
+  }
+
+  template <class T, class Op>
+  SA_INLINE T reduce(T value, T identity, Op op) const {
+    return scan(value, identity, op).total;
+  }
+
+  // Where this item's first element lies when each sub-group takes a stretch of `items` per lane.
+  // Its others follow at steps of the sub-group's width.
+  SA_INLINE int first_striped(int items) const {
+    return sub.id() * sub.width() * items + sub.lane();
+  }
+
+  const SubGroup sub;
+
+ private:
+  std::byte* exchange_;
+};
+
+}  // namespace sa

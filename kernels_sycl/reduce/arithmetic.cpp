@@ -1,0 +1,48 @@
+// sum, prod and mean. Every integer type wraps as the low bits of uint64 do.
+#include "reduce/reducer.hpp"
+
+namespace sa {
+namespace {
+
+template <class Number, bool kMultiplies>
+struct Arithmetic {
+  using Value = Number;
+  // For floats it is -0.0, since 0.0 + -0.0 is not -0.0.
+  static constexpr Value kIdentity = kMultiplies ? Value{1} : -Value{0};
+
+  Reduction reduction;
+
+  SA_INLINE Value operator()(Value a, Value b) const { return kMultiplies ? a * b : a + b; }
+
+  template <class Body>
+  SA_INLINE void with_reader(Body body) const {
+    sa::with_reader<Value>(reduction.values, reduction.dtype, [&](auto read) {
+      [[clang::always_inline]] body([=](Index element, Index) { return read(element); });
+    });
+  }
+
+  SA_INLINE void write(void* results, Index at, Value value, Range range) const {
+    if constexpr (!kMultiplies && std::is_floating_point_v<Value>) {
+      if (range.size() == 0) value = 0;
+      if (reduction.op == Operator::kMean) value /= static_cast<Value>(range.size());
+    }
+    store_number(results, reduction.result_dtype, at, value);
+  }
+};
+
+template <class Number>
+Reducer reducer_in(Stream& stream, const Reduction& reduction) {
+  return reduction.op == Operator::kProd
+             ? make_reducer(stream, reduction, Arithmetic<Number, true>{reduction})
+             : make_reducer(stream, reduction, Arithmetic<Number, false>{reduction});
+}
+
+}  // namespace
+
+Reducer arithmetic_reducer(Stream& stream, const Reduction& reduction) {
+  if (!reduction.result_dtype.is_float()) return reducer_in<u64>(stream, reduction);
+  return reduction.result_dtype.bytes == 8 ? reducer_in<double>(stream, reduction)
+                                           : reducer_in<float>(stream, reduction);
+}
+
+}  // namespace sa

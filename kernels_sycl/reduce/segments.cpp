@@ -1,0 +1,146 @@
+// Finds where each tile's segments start. None of this depends on the values or the operator.
+#include "reduce/segments.hpp"
+
+#include "array/offset_summaries.hpp"
+#include "array/scan.hpp"
+#include "group/key_order.hpp"
+
+namespace sa {
+namespace {
+
+struct JoinStarts {
+  SA_INLINE TileStart operator()(TileStart a, TileStart b) const {
+    return {a.segment + b.segment, std::max(a.begin, b.begin)};
+  }
+};
+
+// Sets a tile's tail bits, and leaves in `starts` its number of tails and the end of the last.
+template <class Bits>
+struct MarkTails {
+  using Image = ImageOf<Bits>;
+
+  const Bits* keys;
+  KeyOrder<Image> order;
+  Segments segments;
+  TailBits* tails;
+  TileStart* starts;
+
+  template <class Group>
+  void operator()(Group& group) const {
+    const Range tile = segments.tile_range(group.id());
+    TileStart found;
+    for (int word = group.rank(); word < segments.tile / kTailBits; word += group.size()) {
+      const Index first = tile.begin + word * kTailBits;
+      const u32 bits = first + kTailBits < segments.elements ? inner_word(keys + first) : last_word(first);
+      tails[first / kTailBits] = bits;
+      if (bits) found = {found.segment + sycl::popcount(bits), first + 32 - sycl::clz(bits)};
+    }
+    found = group.reduce(found, {}, JoinStarts{});
+    if (group.rank() > 0) return;
+    starts[group.id()] = found;
+    if (group.id() == 0) starts[segments.tiles] = {};
+  }
+
+  SA_INLINE u32 inner_word(const Bits* first) const {
+    constexpr int kPack = Pack<Bits>::kSize;
+    Bits window[kTailBits + 1];
+    if (reinterpret_cast<std::uintptr_t>(first) % kPackBytes == 0) {
+#pragma unroll
+      for (int p = 0; p < kTailBits; p += kPack) {
+        const Pack<Bits> pack = load_pack(first + p);
+#pragma unroll
+        for (int i = 0; i < kPack; ++i) window[p + i] = pack.items[i];
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < kTailBits; ++i) window[i] = first[i];
+    }
+    window[kTailBits] = first[kTailBits];
+    u32 bits = 0;
+    order.specialised([&](auto image_of) {
+#pragma unroll
+      for (int i = 0; i < kTailBits; ++i) bits |= u32{image_of(window[i]) != image_of(window[i + 1])} << i;
+    });
+    return bits;
+  }
+
+  SA_INLINE u32 last_word(Index first) const {
+    u32 bits = 0;
+    for (Index i = first; i < segments.elements; ++i) {
+      bits |= u32{i + 1 == segments.elements || order(keys[i]) != order(keys[i + 1])} << (i - first);
+    }
+    return bits;
+  }
+};
+
+Segments tiled(Index elements, int tile) {
+  Segments segments{};
+  segments.elements = elements;
+  segments.tile = tile;
+  segments.tiles = std::max<Index>(ceil_div<Index>(elements, tile), 1);
+  return segments;
+}
+
+}  // namespace
+
+Segments segments_from_runs(Stream& stream, Index elements, int tile, const void* keys, DType dtype) {
+  Segments segments = tiled(elements, tile);
+  TailBits* tails = stream.scratch<TailBits>(segments.tiles * (tile / kTailBits));
+  TileStart* starts = stream.scratch<TileStart>(segments.tiles + 1);
+  with_width(dtype.bytes, [&]<class Bits>(Bits) {
+    stream.launch_either("reduce.mark_tails", segments.tiles, tile / kTailBits,
+                         MarkTails<Bits>{static_cast<const Bits*>(keys), KeyOrder<ImageOf<Bits>>({dtype}),
+                                         segments, tails, starts});
+  });
+  exclusive_scan(stream, starts, segments.tiles + 1, JoinStarts{});
+  segments.tails = tails;
+  segments.starts = starts;
+  return segments;
+}
+
+Segments segments_from_offsets(Stream& stream, Index elements, int tile, Indices offsets,
+                               Index count, bool trusted) {
+  Segments segments = tiled(elements, tile);
+  const Index tiles = segments.tiles;
+  TileStart* starts = stream.scratch<TileStart>(tiles + 1);
+  u32* disordered = trusted ? nullptr : stream.scratch<u32>(1);
+  const OffsetSummaries summaries =
+      trusted ? OffsetSummaries{chunk_offsets(stream, 0), nullptr} : summarise(stream, offsets, count + 1, elements);
+  const OffsetChunks chunks = summaries.chunks;
+  const Index groups = std::max(chunks.count, ceil_div<Index>(tiles + 1, chunks.kGroupSize));
+
+  stream.launch_either("reduce.locate", groups, chunks.kGroupSize, [=](auto& group) {
+    OffsetSummary around;
+    if (disordered) {
+      around = surroundings(group, summaries.data, chunks.count, group.id());
+      if (group.id() == 0 && group.rank() == 0) *disordered = around.first_fault != kNowhere;
+    }
+    if (around.first_fault == kNowhere) {
+      const Range mine = block_of(group.id(), ceil_div(tiles + 1, groups), tiles + 1);
+      for (Index nth = mine.begin + group.rank(); nth < mine.end; nth += group.size()) {
+        const Index segment =
+            first_where<Index>(0, nth ? count : 0, [&](Index s) { return offsets[s + 1] > nth * tile; });
+        starts[nth] = {segment, offsets[segment]};
+      }
+      return;
+    }
+    // A search needs order. Without it, each offset tells the tiles that start before it.
+    walk_repaired(group, offsets, chunks.range(group.id()), elements, around.largest,
+                  [&](Index i, Index, Range repaired) {
+                    const auto tell = [&](Index from, Index stop, TileStart start) {
+                      for (Index nth = std::max<Index>(from, 1); nth < stop; ++nth) starts[nth] = start;
+                    };
+                    const Index next = ceil_div<Index>(repaired.end, tile);
+                    const TileStart start = i ? TileStart{i - 1, repaired.begin} : TileStart{0, repaired.end};
+                    if (i == 0) starts[0] = start;
+                    tell(ceil_div<Index>(repaired.begin, tile), next, start);
+                    if (i == count) tell(next, tiles + 1, {count, repaired.end});
+                  });
+  });
+  segments.starts = starts;
+  segments.offsets = offsets;
+  segments.disordered = disordered;
+  return segments;
+}
+
+}  // namespace sa

@@ -1,0 +1,139 @@
+#include "runtime/pool.hpp"
+
+#include <bit>
+#include <string>
+#include <vector>
+
+namespace sa {
+namespace {
+
+constexpr std::size_t kAlignment = 256;
+constexpr std::size_t kCoarsestStep = std::size_t{2} << 20;
+constexpr std::size_t kCacheShare = 8;  // the cache keeps at most 1/8 of the device's memory
+
+// Sizes come in few classes, so that a block serves calls of about the same size.
+std::size_t size_class(std::size_t bytes) {
+  const std::size_t step = std::clamp(std::bit_floor(bytes) / 8, kAlignment, kCoarsestStep);
+  return ceil_div(std::max<std::size_t>(bytes, 1), step) * step;
+}
+
+bool finished(const sycl::event& event) {
+  return event.get_info<sycl::info::event::command_execution_status>() ==
+         sycl::info::event_command_status::complete;
+}
+
+}  // namespace
+
+Pool::Pool(sycl::context context, sycl::device device)
+    : context_(std::move(context)),
+      device_(std::move(device)),
+      device_bytes_(device_.get_info<sycl::info::device::global_mem_size>()) {
+  usage_.cache_limit = device_bytes_ / kCacheShare;
+}
+
+Pool::Allocation Pool::take(std::size_t wanted, Usm usm, u64 lane) {
+  const auto refuse = [&] {
+    return OutOfMemory("cannot allocate " + std::to_string(wanted) + " bytes on " +
+                       device_.get_info<sycl::info::device::name>() + ", which has " +
+                       std::to_string(device_bytes_) + " in all");
+  };
+  if (wanted > (usm == Usm::kHost ? std::size_t{1} << 48 : device_bytes_)) throw refuse();
+  const std::size_t bytes = size_class(wanted);
+  {
+    const std::lock_guard lock(mutex_);
+    const auto stop = cache_.upper_bound({usm, bytes + bytes / 16});
+    for (auto entry = cache_.lower_bound({usm, bytes}); entry != stop; ++entry) {
+      if (entry->second.lane != lane && !finished(entry->second.last_use)) continue;
+      const Allocation found = entry->second.allocation;
+      cache_.erase(entry);
+      usage_.cached -= found.bytes;
+      count_in_use(found.bytes);
+      return found;
+    }
+  }
+  void* data = allocate(bytes, usm);
+  if (!data) {
+    empty();
+    data = allocate(bytes, usm);
+  }
+  if (!data) throw refuse();
+  const std::lock_guard lock(mutex_);
+  count_in_use(bytes);
+  return {data, bytes, usm};
+}
+
+void Pool::give(Allocation allocation, u64 lane, sycl::event last_use) {
+  const std::lock_guard lock(mutex_);
+  usage_.in_use -= allocation.bytes;
+  usage_.cached += allocation.bytes;
+  cache_.emplace(std::pair(allocation.usm, allocation.bytes),
+                 Cached{allocation, lane, ++clock_, std::move(last_use)});
+}
+
+void Pool::trim() {
+  std::vector<void*> idle;
+  {
+    const std::lock_guard lock(mutex_);
+    if (usage_.cached <= usage_.cache_limit) return;
+    std::map<u64, Cache::iterator> by_age;
+    for (auto entry = cache_.begin(); entry != cache_.end(); ++entry) {
+      by_age.emplace(entry->second.age, entry);
+    }
+    for (const auto& [age, entry] : by_age) {
+      if (usage_.cached <= usage_.cache_limit) break;
+      if (!finished(entry->second.last_use)) continue;
+      usage_.cached -= entry->second.allocation.bytes;
+      idle.push_back(entry->second.allocation.data);
+      cache_.erase(entry);
+    }
+  }
+  for (void* data : idle) sycl::free(data, context_);
+}
+
+void Pool::empty() {
+  Cache dropped;
+  {
+    const std::lock_guard lock(mutex_);
+    dropped.swap(cache_);
+    usage_.cached = 0;
+  }
+  for (auto& [key, cached] : dropped) {
+    cached.last_use.wait();
+    sycl::free(cached.allocation.data, context_);
+  }
+}
+
+PoolUsage Pool::usage() {
+  const std::lock_guard lock(mutex_);
+  const PoolUsage usage = usage_;
+  usage_.peak_in_use = usage_.in_use;
+  return usage;
+}
+
+void Pool::limit(std::size_t capacity, std::size_t cache_limit) {
+  const std::lock_guard lock(mutex_);
+  capacity_ = capacity;
+  usage_.cache_limit = cache_limit;
+}
+
+void* Pool::allocate(std::size_t bytes, Usm usm) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (usage_.in_use + usage_.cached + bytes > capacity_) return nullptr;
+  }
+  const auto kind = usm == Usm::kDevice   ? sycl::usm::alloc::device
+                    : usm == Usm::kShared ? sycl::usm::alloc::shared
+                                          : sycl::usm::alloc::host;
+  try {
+    return sycl::aligned_alloc(kAlignment, bytes, device_, context_, kind);
+  } catch (const sycl::exception&) {
+    return nullptr;  // some back ends throw where the standard says to return null
+  }
+}
+
+void Pool::count_in_use(std::size_t bytes) {
+  usage_.in_use += bytes;
+  usage_.peak_in_use = std::max(usage_.peak_in_use, usage_.in_use);
+}
+
+}  // namespace sa

@@ -1,0 +1,38 @@
+#include "runtime/settings.hpp"
+
+#include <charconv>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
+namespace sa {
+namespace {
+
+// Hands a variable that is set to `accept`, which says whether it understood the value.
+template <class Accept>
+void read_variable(const char* name, const char* expected, Accept accept) {
+  const char* value = std::getenv(name);
+  if (value && *value && !accept(std::string_view(value))) {
+    throw std::invalid_argument(std::string(name) + " is '" + value + "'; it must be " + expected);
+  }
+}
+
+}  // namespace
+
+Settings Settings::from_environment() {
+  Settings settings;
+  read_variable("SYCL_ALGOS_KERNELS", "'gpu' or 'cpu'", [&](std::string_view value) {
+    if (value == "gpu") settings.family = Family::kGpu;
+    if (value == "cpu") settings.family = Family::kCpu;
+    return settings.family.has_value();
+  });
+  read_variable("SYCL_ALGOS_MAX_GROUP_SIZE", "64 or more", [&](std::string_view value) {
+    const auto [stop, error] = std::from_chars(value.begin(), value.end(), settings.max_group_size);
+    return error == std::errc{} && stop == value.end() && settings.max_group_size >= 64;
+  });
+  read_variable("SYCL_ALGOS_LOG", "'launch'",
+                [&](std::string_view value) { return settings.log_launches = value == "launch"; });
+  return settings;
+}
+
+}  // namespace sa

@@ -1,0 +1,201 @@
+// Least-significant-digit radix sort over global memory: buffers, tiling and the order of passes.
+#include "sort/passes.hpp"
+
+namespace sa {
+namespace {
+
+// Gives the listed rows their tiles and chunks.
+void tabulate(Stream& stream, Tiling& tiling, const Rows& rows, RowList list) {
+  auto* counted = stream.scratch<Tiling::Counts>(1);
+  auto* table = stream.scratch<LongRow>(tiling.most.rows);
+  auto* tile_rows = stream.scratch<u32>(tiling.most.tiles);
+  auto* chunk_rows = stream.scratch<u32>(tiling.most.chunks);
+  stream.launch_either("sort.tabulate", 1, 1024, [=](auto& group) {
+    const Index count = list.size();
+    u64 used = 0;  // tiles in the low half, chunks in the high one
+    for (Index first = 0; first < count; first += group.size()) {
+      const Index nth = first + group.rank();
+      const Range range = nth < count ? rows.range(list[nth]) : Range{};
+      const u64 needed = tiling.tiles_in(range.size()) + (u64{tiling.chunks_in(range.size())} << 32);
+      const Scanned<u64> scanned = group.scan(needed, u64{0}, Plus{});
+      const u64 before = used + scanned.before;
+      if (nth < count) table[nth] = {range, u32(before), u32(before >> 32)};
+      used += scanned.total;
+    }
+    if (group.rank() == 0) *counted = {u32(count), u32(used), u32(used >> 32)};
+  });
+  stream.for_each("sort.tile_rows", tiling.most.tiles, [=](Index i) {
+    const auto owner = [&](u32 LongRow::* first) {
+      return first_where(1u, counted->rows, [&](u32 row) { return table[row].*first > i; }) - 1;
+    };
+    if (i < counted->tiles) tile_rows[i] = owner(&LongRow::first_tile);
+    if (i < counted->chunks) chunk_rows[i] = owner(&LongRow::first_chunk);
+  });
+  tiling.counted = counted;
+  tiling.table = table;
+  tiling.tile_rows = tile_rows;
+  tiling.chunk_rows = chunk_rows;
+}
+
+Tiling tile_rows(Stream& stream, const Rows& rows, RowList list, u32 tile) {
+  const Index tiles = ceil_div<Index>(rows.elements(), tile);
+  const Index chunks = tune("T_CHUNKS", kSortTuning.chunks_per_unit) * stream.compute_units();
+  Tiling tiling{tile, stream.gpu_kernels() ? u32(std::min<Index>(ceil_div(tiles, chunks), 4096)) : 1, {}};
+  const u32 count = list.most;
+  if (list.rows) {
+    tiling.most = {count, u32(tiles + count), u32(tiles / tiling.tiles_per_chunk + count)};
+    tabulate(stream, tiling, rows, list);
+  } else {
+    tiling.length = rows.length;
+    tiling.per_row = {1, tiling.tiles_in(rows.length), tiling.chunks_in(rows.length)};
+    tiling.most = {count, count * tiling.per_row.tiles, count * tiling.per_row.chunks};
+  }
+  return tiling;
+}
+
+// Turns the chunks' counts into positions. A group takes some digits of one row, and its items
+// split that row's chunks into slices. The first pass also settles which passes run.
+struct ScanChunks {
+  static constexpr int kGroupSize = 256;
+
+  Pass pass;
+  int digits;  // per group
+  u64 compared_mask;
+  int begin_bit;
+
+  template <class Group>
+  void operator()(Group& group) const {
+    if (!pass.counts()) return;
+    if (pass.index == 0 && group.id() == 0) choose_passes(group);
+    const u32 nth = group.id() / (kDigits / digits);
+    if (nth >= pass.tiling.counts().rows) return;
+    const LongRow row = pass.tiling.row(nth);
+    const int slices = group.size() / digits;
+    const int slice = group.rank() / digits;
+    const int digit = group.id() % (kDigits / digits) * digits + group.rank() % digits;
+    const u32 chunks = pass.tiling.chunks_in(row.range.size());
+    const Range mine = block_of(slice, ceil_div<u32>(chunks, slices), chunks);
+    const u32* counts = pass.chunk_counts + Index{row.first_chunk} * kDigits + digit;
+    const auto lower = [&](Index chunk) { return digit ? counts[chunk * kDigits - 1] : 0; };
+
+    // Ahead of a chunk's keys lie all keys with a lower digit, and this digit's in earlier chunks.
+    Index* with_lower = group.template take<Index>(group.size());
+    Index* with_own_too = group.template take<Index>(group.size());
+    Index lower_sum = 0, own_too_sum = 0;
+#pragma unroll 4
+    for (Index chunk = mine.begin; chunk < mine.end; ++chunk) {
+      lower_sum += lower(chunk);
+      own_too_sum += counts[chunk * kDigits];
+    }
+    with_lower[group.rank()] = lower_sum;
+    with_own_too[group.rank()] = own_too_sum;
+    group.sync();
+    Index start = row.range.begin;
+    for (int other = 0; other < slices; ++other) {
+      start += (other < slice ? with_own_too : with_lower)[other * digits + group.rank() % digits];
+    }
+    for (Index chunk = mine.begin; chunk < mine.end; ++chunk) {
+      const u32 own = counts[chunk * kDigits] - lower(chunk);
+      pass.chunk_starts[(row.first_chunk + chunk) * kDigits + digit] = start;
+      start += own;
+    }
+  }
+
+  template <class Group>
+  SA_INLINE void choose_passes(const Group& group) const {
+    u64 varying = 0;
+    const u32 chunks = pass.tiling.counts().chunks;
+    for (u32 chunk = group.rank(); chunk < chunks; chunk += group.size()) varying |= pass.varying[chunk];
+    varying = group.reduce(varying, u64{0}, BitOr{}) >> begin_bit & compared_mask;
+    u32 running = 0;
+    for (int index = 0; varying; ++index, varying >>= kDigitBits) {
+      running |= u32{varying % kDigits != 0} << index;
+    }
+    // A pass whose digit never varies is a copy: one is needed to fill the output, and one to come
+    // back to it when sorting in place.
+    while (running == 0 || (pass.route.in_place && sycl::popcount(running) % 2)) {
+      running |= running + 1;
+    }
+    if (group.rank() == 0) *pass.route.running = running;
+  }
+};
+
+void scan_chunks(Stream& stream, ScanChunks kernel, Index longest) {
+  const Tiling& tiling = kernel.pass.tiling;
+  const int size = stream.gpu_kernels() ? stream.team_size<ScanChunks>(ScanChunks::kGroupSize) : 1;
+  const u32 slices = std::clamp(std::bit_floor(tiling.chunks_in(longest) / 8), 1u, tiling.table ? 8u : 64u);
+  kernel.digits = std::max<int>(size / slices, 1);
+  const Launch launch{Index{tiling.most.rows} * (kDigits / kernel.digits), size,
+                      2 * local_size<Index>(size)};
+  stream.gpu_kernels() ? stream.launch<Team>("sort.scan", launch, kernel)
+                       : stream.launch<Solo>("sort.scan", launch, kernel);
+}
+
+Route plan_route(Stream& stream, const SortRequest& request, int passes, int carried_bytes,
+                 bool in_place) {
+  const Payload& payload = request.payload;
+  const Index elements = request.rows.elements();
+  const auto spare_keys = [&] { return stream.scratch<std::byte>(elements * request.order.dtype.bytes); };
+  const auto spare_payload = [&] {
+    return carried_bytes ? stream.scratch<std::byte>(elements * carried_bytes) : nullptr;
+  };
+  Route route{
+      .input = {const_cast<void*>(request.keys), const_cast<void*>(payload.from), carried_bytes},
+      .output = {request.sorted_keys, payload.to, static_cast<int>(payload.bytes)},
+      .even = {},
+      .odd = {},
+      .running = stream.scratch<u32>(1),
+      .in_place = in_place};
+  if (passes > 1) route.odd = {spare_keys(), spare_payload(), carried_bytes};
+  if (passes > 2) {
+    route.even = {request.sorted_keys ? request.sorted_keys : spare_keys(),
+                  carried_bytes == payload.bytes ? payload.to : spare_payload(), carried_bytes};
+  }
+  return route;
+}
+
+}  // namespace
+
+Prepared prepare_long_rows(Stream& stream, const SortRequest& request, RowList list) {
+  const Payload& payload = request.payload;
+  const Rows& rows = request.rows;
+  const int bits = request.end_bit - request.begin_bit;
+  const int begin_bit = bits ? request.begin_bit : 0;
+  const bool in_place = request.keys == request.sorted_keys || (payload.from && payload.from == payload.to);
+  int passes = std::max(ceil_div(bits, kDigitBits), 1);
+  if (in_place) passes += passes % 2;
+
+  // Indices travel in 32 bits if they can, and are widened by the last pass.
+  const Index largest_index = payload.absolute ? rows.elements() : rows.longest;
+  const int carried_bytes = !payload.to    ? 0
+                            : payload.from ? payload.bytes
+                                           : (largest_index <= kMax<u32> ? 4 : 8);
+  const PassKernels kernels =
+      (stream.gpu_kernels() ? gpu_pass_kernels : cpu_pass_kernels)(stream, request.order, carried_bytes);
+  const Tiling tiling = tile_rows(stream, rows, list, kernels.tile);
+  const Index chunks = tiling.most.chunks;
+  const Pass first{
+      .index = 0,
+      .shift = 0,
+      .mask = 0,
+      .absolute_indices = payload.absolute,
+      .tiling = tiling,
+      .route = plan_route(stream, request, passes, carried_bytes, in_place),
+      .tile_counts = stream.gpu_kernels() ? stream.scratch<u32>(Index{tiling.most.tiles} * kDigits) : nullptr,
+      .chunk_counts = stream.scratch<u32>(chunks * kDigits),
+      .chunk_starts = stream.scratch<Index>(chunks * kDigits),
+      .varying = stream.scratch<u64>(chunks)};
+
+  return [=, &stream, longest = rows.longest] {
+    for (Pass pass = first; pass.index < passes; ++pass.index) {
+      const int width = std::clamp(bits - pass.index * kDigitBits, 0, kDigitBits);
+      pass.shift = width ? begin_bit + pass.index * kDigitBits : 0;
+      pass.mask = (1u << width) - 1;
+      kernels.count(pass);
+      scan_chunks(stream, {pass, 0, bits ? kMax<u64> >> (64 - bits) : 0, begin_bit}, longest);
+      kernels.scatter(pass);
+    }
+  };
+}
+
+}  // namespace sa

@@ -1,0 +1,94 @@
+// Sends each row to the regime that suits its length.
+#include "array/array.hpp"
+#include "sort/job.hpp"
+
+namespace sa {
+namespace {
+
+bool fits_a_word(const Payload& payload) {
+  return payload.bytes <= 8 && std::has_single_bit<u64>(payload.bytes) &&
+         (reinterpret_cast<u64>(payload.from) | reinterpret_cast<u64>(payload.to)) % payload.bytes == 0;
+}
+
+// Elements before the first offset and from the last one on stay where they are.
+void keep_outsiders(Stream& stream, const SortRequest& request) {
+  const Rows rows = request.rows;
+  const Payload payload = request.payload;
+  const void* keys = request.keys;
+  void* sorted_keys = request.sorted_keys == keys ? nullptr : request.sorted_keys;
+  const bool moves_payload = payload.to && payload.to != payload.from;
+  if (!rows.offsets.data || (!sorted_keys && !moves_payload)) return;
+  const int key_bytes = request.order.dtype.bytes;
+  const Index groups = std::min<Index>(ceil_div<Index>(rows.length, 4096), 8 * stream.compute_units());
+  stream.launch_workers("sort.outsiders", groups, [=](Workers& workers) {
+    const Range inside{rows.offsets[0], rows.offsets[rows.count]};
+    const Index outside = rows.length - inside.size();
+    const Range mine = block_of(workers.id(), ceil_div(outside, groups), outside);
+    for (Index nth = mine.begin + workers.rank(); nth < mine.end; nth += workers.size()) {
+      const Index i = nth < inside.begin ? nth : nth + inside.size();
+      if (sorted_keys) store_bits(sorted_keys, key_bytes, i, load_bits(keys, key_bytes, i));
+      if (!moves_payload) continue;
+      const u64 index = payload.absolute ? i : -1;
+      store_bits(payload.to, payload.bytes, i,
+                 payload.from ? load_bits(payload.from, payload.bytes, i) : index);
+    }
+  });
+}
+
+void sort_on_cpu(Stream& stream, const SortRequest& request) {
+  const Rows& rows = request.rows;
+  const Index limit = kSortTuning.cpu_row;
+  Prepared cached, in_passes;
+  if (rows.ragged() || rows.length <= limit) cached = prepare_cached_rows(stream, request);
+  if (rows.longest > limit) {
+    const RowList list =
+        rows.ragged() ? list_rows(stream, rows, {limit, limit, limit, limit}).back() : RowList{rows.count};
+    in_passes = prepare_long_rows(stream, request, list);
+  }
+  if (cached) cached();
+  if (in_passes) in_passes();
+}
+
+void sort_on_gpu(Stream& stream, const SortRequest& request) {
+  const Rows& rows = request.rows;
+  const Index tiny = tune("T_TINY", kSortTuning.tiny_row);
+  if (rows.longest <= tiny) return sort_tiny_rows(stream, request);
+  const Index local = std::max(tiny, std::min<Index>(tune("T_LOCAL", 1 << 20), longest_local_row(stream, request)));
+  if (!rows.ragged()) {
+    if (rows.length <= local) return sort_local_rows(stream, request, {rows.count}, rows.length);
+    return prepare_long_rows(stream, request, {rows.count})();
+  }
+
+  const std::array<Index, kRowClasses> floors{tiny, std::max(tiny, local / 32),
+                                              std::max(tiny, local / 8), local};
+  const auto lists = list_rows(stream, rows, floors);
+  if (lists.back().most) prepare_long_rows(stream, request, lists.back())();
+  for (int c = kRowClasses - 2; c >= 0; --c) {
+    sort_local_rows(stream, request, lists[c], std::min(floors[c + 1], rows.longest));
+  }
+  sort_tiny_rows(stream, request);
+}
+
+}  // namespace
+
+void sort(Stream& stream, const SortRequest& request) {
+  const Index elements = request.rows.elements();
+  if (elements == 0) return;
+
+  // Wide items are not dragged through every pass: their positions are, and they move once.
+  if (const Payload& wide = request.payload; wide.to && !fits_a_word(wide)) {
+    Indices positions{nullptr, elements > kMax<std::int32_t>};
+    positions.data = stream.scratch<std::byte>(elements * positions.bytes());
+    SortRequest narrow = request;
+    narrow.payload = {.to = positions.data, .bytes = positions.bytes(), .absolute = true};
+    sort(stream, narrow);
+    return gather(stream, wide.to, wide.from, positions, elements, wide.bytes);
+  }
+
+  if (request.rows.count && request.rows.longest) {
+    stream.gpu_kernels() ? sort_on_gpu(stream, request) : sort_on_cpu(stream, request);
+  }
+  keep_outsiders(stream, request);
+}
+
+}  // namespace sa

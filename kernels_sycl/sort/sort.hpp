@@ -1,0 +1,32 @@
+#pragma once
+
+#include "runtime/order.hpp"
+#include "runtime/rows.hpp"
+
+namespace sa {
+
+// What travels with each key: an item of `from`, or else the key's index.
+struct Payload {
+  const void* from = nullptr;
+  void* to = nullptr;     // null if there is no payload
+  Index bytes = 0;        // of one item; 4 or 8 for indices
+  bool absolute = false;  // indices count from the start of the array, not of the row
+};
+
+// A stable sort of each row on bits [begin_bit, end_bit) of the keys' images. An output is either
+// its own input, exactly, or overlaps no input; a payload of another size than 1, 2, 4 or 8 bytes,
+// or not aligned to its size, overlaps none. Windowed rows must be sorted in place.
+struct SortRequest {
+  const void* keys;
+  void* sorted_keys;  // null if only the payload is wanted
+  Payload payload;
+  Rows rows;
+  Order order;
+  int begin_bit;
+  int end_bit;
+};
+
+// Takes all its scratch before it writes to an output.
+void sort(Stream& stream, const SortRequest& request);
+
+}  // namespace sa

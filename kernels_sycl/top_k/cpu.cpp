@@ -1,0 +1,189 @@
+// One work-item reads a row once and keeps, in index order, the keys that beat a threshold. When
+// its buffer fills it cuts them back to k, which raises the bar.
+#include "group/batch.hpp"
+#include "group/rank.hpp"
+#include "top_k/job.hpp"
+#include "top_k/sampling.hpp"
+
+namespace sa {
+namespace {
+
+template <class Bits>
+struct SelectAlone {
+  using Image = ImageOf<Bits>;
+  static constexpr Index kShortestSampled = 1024;
+
+  TopKJob<Bits> job;
+  Index tasks;
+  Index batch;  // neighbouring tasks that one item takes at a time
+  Index capacity;
+  Image* image_buffers;
+  Index* position_buffers;
+
+  struct Buffer {
+    Image* images;
+    Index* positions;
+    u64* counts;
+    Index size = 0;
+  };
+
+  // The k-th image, and how many of the first k equal it.
+  struct Threshold {
+    Image image;
+    Index ties;
+  };
+
+  void operator()(Solo& solo) const {
+    Buffer buffer{image_buffers + solo.id() * capacity, position_buffers + solo.id() * capacity,
+                  solo.take<u64>(kDigits)};
+    for (Index first = solo.id() * batch; first < tasks; first += solo.groups() * batch) {
+      for (Index id = first; id < std::min(first + batch, tasks); ++id) {
+        typename TopKJob<Bits>::Task task;
+        if (!job.find_task(id, task)) continue;
+        const Index k = std::min(job.request.k, task.count);
+        for (Image limit = guess(buffer, task.keys, task.count, k);; limit = kMax<Image>) {
+          filter(buffer, task.keys, task.count, k, limit);
+          if (buffer.size >= k) break;
+        }
+        if (buffer.size > k) cut_back(buffer, k);
+        job.write(solo, task, k, [&](Index slot) { return buffer.positions[slot]; });
+      }
+    }
+  }
+
+  SA_INLINE Image guess(Buffer& buffer, const Bits* keys, Index count, Index k) const {
+    if (count < kShortestSampled) return kMax<Image>;
+    const Sample sample(count, k, std::min(capacity, kTopKTuning.cpu_smallest_buffer));
+    if (sample.rank >= sample.size) return kMax<Image>;
+    static_assert(Sample::kRun == kBatch);
+    for (u32 i = 0; i < sample.size; i += kBatch) {
+      store_batch(buffer.images + i, job.order(load_batch<Image>(keys + sample.position(i))));
+    }
+    buffer.size = sample.size;
+    return find_threshold(buffer, sample.rank).image;
+  }
+
+  // Keeps the keys whose image is at most `limit`, or at least the first k of them in rank.
+  SA_INLINE void filter(Buffer& buffer, const Bits* keys, Index count, Index k, Image limit) const {
+    constexpr int kStretch = 32;
+    const KeyOrder<Image> order = job.order;
+    Index size = 0;
+    for (Index first = 0; first < count; first += kStretch) {
+      u32 passed = 0;
+      if (first + kStretch <= count) {
+        Batch<u32> lanes = 0;
+#pragma unroll
+        for (int i = 0; i < kStretch; i += kBatch) {
+          const auto passes = order(load_batch<Image>(keys + first + i)) <= limit;
+          lanes |= __builtin_convertvector(passes, Batch<u32>) & (Batch<u32>{1, 2, 4, 8, 16, 32, 64, 128} << i);
+        }
+        passed = any_bits(lanes);
+      } else {
+        for (int i = 0; i < count - first; ++i) passed |= u32{order(keys[first + i]) <= limit} << i;
+      }
+      for (; passed; passed &= passed - 1) {
+        const Index position = first + sycl::ctz(passed);
+        buffer.images[size] = order(keys[position]);
+        buffer.positions[size++] = position;
+      }
+      if (size + kStretch <= capacity) continue;
+      buffer.size = size;
+      const Image kth = cut_back(buffer, k);
+      size = k;
+      // A later key loses a tie.
+      if (kth == 0) break;
+      limit = kth - 1;
+    }
+    buffer.size = size;
+  }
+
+  static SA_INLINE Image cut_back(Buffer& buffer, Index k) {
+    auto [kth, ties] = find_threshold(buffer, k);
+    Index kept = 0;
+    for (Index i = 0; i < buffer.size; ++i) {
+      const Image image = buffer.images[i];
+      buffer.images[kept] = image;
+      buffer.positions[kept] = buffer.positions[i];
+      kept += (image < kth) | ((image == kth) & (ties > 0));
+      ties -= image == kth;
+    }
+    buffer.size = k;
+    return kth;
+  }
+
+  // Narrows the range that holds the k-th image: by histograms over it while that is cheaper than
+  // counting against its middle, which SIMD does well.
+  static SA_INLINE Threshold find_threshold(const Buffer& buffer, Index k) {
+    constexpr Index kFewForHistogram = 2048;
+    const Image* images = buffer.images;
+    const Index size = buffer.size;
+    Image low = kMax<Image>, high = 0;
+    for (Index i = 0; i < size; ++i) {
+      low = std::min(low, images[i]);
+      high = std::max(high, images[i]);
+    }
+    Index below = 0;  // images under `low`
+    while (low < high && size > kFewForHistogram) {
+      const int shift = std::max<int>(8 * sizeof(Image) - sycl::clz(high - low) - kDigitBits, 0);
+      for (int digit = 0; digit < kDigits; ++digit) buffer.counts[digit] = 0;
+      for (Index i = 0; i < size; ++i) {
+        if (images[i] - low <= high - low) ++buffer.counts[(images[i] - low) >> shift];
+      }
+      Image digit = 0;
+      while (below + static_cast<Index>(buffer.counts[digit]) < k) below += buffer.counts[digit++];
+      low += digit << shift;
+      high = low + std::min<Image>(high - low, (Image{1} << shift) - 1);
+    }
+    while (low < high) {
+      const Image middle = low + (high - low) / 2;
+      const Index upto = count_up_to(images, size, middle);
+      if (upto == k) return {middle, k};
+      if (upto > k) {
+        high = middle;
+      } else {
+        low = middle + 1;
+        below = upto;
+      }
+    }
+    return {low, k - below};
+  }
+
+  static SA_INLINE Index count_up_to(const Image* images, Index size, Image limit) {
+    Batch<Image> lanes = 0;
+    Index i = 0;
+    for (; i + kBatch <= size; i += kBatch) {
+      lanes -= __builtin_convertvector(load_batch<Image>(images + i) <= limit, Batch<Image>);
+    }
+    Index count = sum_of(lanes);
+    for (; i < size; ++i) count += images[i] <= limit;
+    return count;
+  }
+};
+
+}  // namespace
+
+void select_on_cpu(Stream& stream, const TopKRequest& request, u32* overflowed) {
+  with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
+    using Kernel = SelectAlone<Bits>;
+    const Rows& rows = request.rows;
+    const Index most_items = 4 * stream.compute_units();
+    TopKJob<Bits> job(request, overflowed);
+    job.cut_long_rows(stream, ceil_div(rows.elements(), most_items));
+
+    const auto launch = [&](const char* name, const TopKJob<Bits>& stage, Index tasks, Index longest) {
+      const Index k = std::min(request.k, longest);
+      // Room for a stretch beyond what is kept, so that the filter need not check each key.
+      const Index capacity = std::min(std::max(k + k / 2, kTopKTuning.cpu_smallest_buffer), longest) + 64;
+      const Index batch = std::max<Index>(4096 / std::max<Index>(rows.elements() / tasks, 1), 1);
+      const Index items = std::min(ceil_div(tasks, batch), most_items);
+      stream.launch<Solo>(name, {items, 1, local_size<u64>(kDigits)},
+                          Kernel{stage, tasks, batch, capacity,
+                                 stream.scratch<typename Kernel::Image>(items * capacity),
+                                 stream.scratch<Index>(items * capacity)});
+    };
+    if (job.spacing) launch("top_k.pieces_alone", job.for_pieces(), job.marks(), job.longest_piece());
+    launch("top_k.rows_alone", job, rows.count, job.longest_row_task());
+  });
+}
+
+}  // namespace sa

@@ -1,0 +1,45 @@
+#include "sort/sort.hpp"
+#include "top_k/job.hpp"
+
+namespace sa {
+namespace {
+
+// The winners are in index order, so a stable sort settles their ties. The padding stays out of it.
+void sort_winners(Stream& stream, const TopKRequest& request) {
+  const Rows rows = request.rows;
+  Rows winners = Rows::uniform(rows.count, request.k);
+  if (rows.ragged()) {
+    Index* lengths = stream.scratch<Index>(rows.count);
+    stream.for_each("top_k.lengths", rows.count, [=](Index row) { lengths[row] = rows.range(row).size(); });
+    winners.windowed = true;
+    winners.end.data = lengths;
+  }
+  sort(stream, {.keys = request.values,
+                .sorted_keys = request.values,
+                .payload = {request.indices.data, request.indices.data, request.indices.bytes()},
+                .rows = winners,
+                .order = request.order,
+                .begin_bit = 0,
+                .end_bit = 8 * request.order.dtype.bytes});
+}
+
+}  // namespace
+
+bool top_k(Stream& stream, const TopKRequest& given) {
+  if (given.rows.count == 0 || given.k == 0) return false;
+  u32* overflowed = given.detect_overflow ? stream.zeros<u32>(1) : nullptr;
+  if (stream.gpu_kernels() && fits_local_memory(stream, given)) {
+    select_locally(stream, given, overflowed);
+  } else {
+    TopKRequest request = given;
+    const bool sorts = request.arrangement == Arrangement::kByRank && request.k > 1;
+    if (sorts && !request.values) {
+      request.values = stream.scratch<std::byte>(request.rows.count * request.k * request.order.dtype.bytes);
+    }
+    (stream.gpu_kernels() ? select_by_passes : select_on_cpu)(stream, request, overflowed);
+    if (sorts) sort_winners(stream, request);
+  }
+  return overflowed && stream.download(overflowed, 1)[0];
+}
+
+}  // namespace sa

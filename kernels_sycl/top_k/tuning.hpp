@@ -1,0 +1,38 @@
+#pragma once
+
+#include "runtime/types.hpp"
+
+namespace sa {
+
+// Group sizes are upper bounds: a kernel's own limit and local memory may lower them.
+struct TopKTuning {
+  Index largest_local_k;    // above it, selection runs in passes over global memory
+  Index largest_buffer;     // candidates that a team holds in local memory
+  Index whole_row;          // a row up to this long is held whole, without a sampled threshold
+  int group_size;           // when there are rows enough to fill the device
+  int largest_group_size;
+  int items_per_unit;       // work-items that fill a compute unit
+  Index pieces_per_unit;    // few long rows are cut into about this many for each compute unit
+  Index shortest_piece;
+  Index piece_per_k;        // so that the pieces' winners are a small part of the input
+  Index short_ragged_row;   // ragged rows up to this long get small teams of their own
+  Index radix_piece;
+  Index cpu_smallest_buffer;
+};
+
+inline constexpr TopKTuning kTopKTuning{
+    .largest_local_k = 4096,
+    .largest_buffer = 16384,
+    .whole_row = 1024,
+    .group_size = 256,
+    .largest_group_size = 1024,
+    .items_per_unit = 1024,
+    .pieces_per_unit = 2,
+    .shortest_piece = 16384,
+    .piece_per_k = 20,
+    .short_ragged_row = 4096,
+    .radix_piece = 16384,
+    .cpu_smallest_buffer = 4096,
+};
+
+}  // namespace sa

@@ -1,0 +1,4 @@
+VERSION: str
+ONEAPI: str
+LIBSYCL: str
+TARGETS: str

@@ -1,0 +1,78 @@
+import dpctl
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import sycl_algos  # noqa: F401  (it makes the CPU device visible)
+from bench import arrays
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)  # fmt: skip
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="filter string of the device to test")
+    parser.addoption("--huge", action="store_true", help="also test beyond 2^31 elements (64 GiB)")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "huge: runs only with --huge")
+    try:
+        arrays.queue_for(config.getoption("--device"))
+    except dpctl.SyclDeviceCreationError:
+        raise pytest.UsageError(f"--device {config.getoption('--device')}: no such device") from None
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--huge"):
+        config.hook.pytest_deselected(items=[item for item in items if "huge" in item.keywords])
+        items[:] = [item for item in items if "huge" not in item.keywords]
+
+
+@pytest.fixture(scope="session")
+def queue(request):
+    return arrays.queue_for(request.config.getoption("--device"))
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def family(request, monkeypatch):
+    monkeypatch.setenv("SYCL_ALGOS_KERNELS", request.param)
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def up(queue):
+    return lambda host, usm_type="device": arrays.upload(np.asarray(host), queue, usm_type)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20261225)
+
+
+@pytest.fixture
+def dpnp(queue):
+    if queue.backend.name in ("cuda", "hip"):
+        pytest.skip("dpnp's own kernels are not built for this device")
+    import dpnp
+
+    return dpnp
+
+
+@pytest.fixture
+def launches(monkeypatch, capfd):
+    """Calling it gives the launches since the last call, as dicts."""
+    monkeypatch.setenv("SYCL_ALGOS_LOG", "launch")
+
+    def read():
+        lines = [line.split() for line in capfd.readouterr().err.splitlines()]
+        return [
+            {"kernel": words[2], **{w.split("=")[0]: int(w.split("=")[1]) for w in words[3:]}}
+            for words in lines
+            if words[:2] == ["sycl_algos:", "launch"]
+        ]
+
+    return read
