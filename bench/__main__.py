@@ -31,7 +31,9 @@ def describe_system(bench: "Bench") -> dict[str, Any]:
         number = bench.cub.version()
         versions["cub"] = f"{number // 100_000}.{number // 100 % 1000}.{number % 100}"
     git = "git describe --always --dirty"
-    commit = subprocess.run(git, shell=True, cwd=Path(__file__).parent, capture_output=True, text=True)
+    commit = subprocess.run(
+        git, shell=True, cwd=Path(__file__).parent, capture_output=True, text=True
+    )
     device = bench.queue.sycl_device
     return {
         "date": datetime.date.today().isoformat(),
@@ -41,7 +43,9 @@ def describe_system(bench: "Bench") -> dict[str, Any]:
         "compute_units": device.max_compute_units,
         "versions": versions,
         "commit": commit.stdout.strip() or os.environ.get("GIT_COMMIT"),
-        "settings": {name: value for name, value in os.environ.items() if name.startswith("SYCL_ALGOS_")},
+        "settings": {
+            name: value for name, value in os.environ.items() if name.startswith("SYCL_ALGOS_")
+        },
         "shrink": bench.shrink,
     }
 
@@ -72,7 +76,9 @@ def run(options: argparse.Namespace) -> None:
     ]
     if not cases:
         sys.exit(f"bench: no case matches {options.only!r}")
-    folder = options.out or Path("bench-results") / datetime.datetime.now().strftime("%Y%m%d-%H%M%S")
+    folder = options.out or Path("bench-results") / datetime.datetime.now().strftime(
+        "%Y%m%d-%H%M%S"
+    )
     if (folder / "results.csv").exists():
         sys.exit(f"bench: {folder} already holds results")
     system, found = describe_system(bench), []
@@ -84,7 +90,9 @@ def run(options: argparse.Namespace) -> None:
             except WrongResult as error:
                 sys.exit(f"\nbench: {contender.name} is wrong: {error}")
             lower, median, upper = (round(each, 2) for each in quartiles(times))
-            found.append(results.Result(suite, case.name, contender.name, median, lower, upper, len(times)))
+            found.append(
+                results.Result(suite, case.name, contender.name, median, lower, upper, len(times))
+            )
             print(f"  {contender.name} {median:,.0f} µs", end="", flush=True)
         print()
         results.save(folder, system, found)
@@ -95,14 +103,24 @@ def run(options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--device", help="a filter string such as cpu or cuda:gpu")
-    parser.add_argument("--out", type=Path, help="the folder to write (default: under bench-results)")
-    parser.add_argument("--only", default="", metavar="REGEX", help="run cases whose 'suite: name' matches")
+    parser.add_argument(
+        "--out", type=Path, help="the folder to write (default: under bench-results)"
+    )
+    parser.add_argument(
+        "--only", default="", metavar="REGEX", help="run cases whose 'suite: name' matches"
+    )
     parser.add_argument("--seconds", type=float, default=1.0, help="to spend timing each contender")
-    parser.add_argument("--shrink", type=int, default=1, help="divide the sizes by this, for a quick look")
+    parser.add_argument(
+        "--shrink", type=int, default=1, help="divide the sizes by this, for a quick look"
+    )
     commands = parser.add_subparsers(dest="command")
     commands.add_parser("build", help="compile the oneDPL and CUB peers")
-    commands.add_parser("report", help="redraw a folder's summary and plots").add_argument("folder", type=Path)
-    commands.add_parser("compare", help="show the change from A to B").add_argument("folders", nargs=2, type=Path, metavar="FOLDER")
+    commands.add_parser("report", help="redraw a folder's summary and plots").add_argument(
+        "folder", type=Path
+    )
+    commands.add_parser("compare", help="show the change from A to B").add_argument(
+        "folders", nargs=2, type=Path, metavar="FOLDER"
+    )
     options = parser.parse_args()
     if options.shrink < 1:
         parser.error("--shrink must be at least 1")

@@ -43,7 +43,9 @@ def download(array: Any) -> Array:
     array.usm_data.copy_to_host(raw)
     size = array.dtype.itemsize
     offset = array.__sycl_usm_array_interface__["offset"] * size
-    return np.ndarray(array.shape, array.dtype, raw, offset, [step * size for step in array.strides])
+    return np.ndarray(
+        array.shape, array.dtype, raw, offset, [step * size for step in array.strides]
+    )
 
 
 def queue_for(selector: str | None) -> Any:

@@ -17,7 +17,9 @@ def _compile(source: str, command: list[str]) -> None:
     target = LIBRARIES / f"{Path(source).stem}.so"
     print(f"compiling {target.name}", file=sys.stderr, flush=True)
     LIBRARIES.mkdir(parents=True, exist_ok=True)
-    subprocess.run([*command, "-O3", "-shared", str(SOURCES / source), "-o", str(target)], check=True)
+    subprocess.run(
+        [*command, "-O3", "-shared", str(SOURCES / source), "-o", str(target)], check=True
+    )
 
 
 def _sycl_command() -> list[str]:
@@ -41,7 +43,12 @@ def build_all() -> None:
     if nvcc := shutil.which("nvcc"):
         # A newer CUB from PyPI, if there is one, comes before the toolkit's.
         newer = Path(sysconfig.get_path("purelib")).glob("nvidia/*/include/cccl")
-        architectures = ["-gencode=arch=compute_80,code=[sm_80,compute_80]", "-gencode=arch=compute_90,code=sm_90"]
-        _compile("cub.cu", [nvcc, *[f"-I{path}" for path in newer], *architectures, "-Xcompiler=-fPIC"])
+        architectures = [
+            "-gencode=arch=compute_80,code=[sm_80,compute_80]",
+            "-gencode=arch=compute_90,code=sm_90",
+        ]
+        _compile(
+            "cub.cu", [nvcc, *[f"-I{path}" for path in newer], *architectures, "-Xcompiler=-fPIC"]
+        )
     else:
         print("CUB is absent: nvcc is not on PATH", file=sys.stderr)

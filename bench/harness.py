@@ -63,7 +63,11 @@ class Bench:
     @functools.cached_property
     def torch(self) -> Any:
         torch = _optional("torch")
-        return torch if torch and (self.on_cpu or (self.on_cuda and torch.cuda.is_available())) else None
+        return (
+            torch
+            if torch and (self.on_cpu or (self.on_cuda and torch.cuda.is_available()))
+            else None
+        )
 
     @functools.cached_property
     def dpnp(self) -> Any:
@@ -142,7 +146,9 @@ class Bench:
 
         return Contender(name, run, lambda result: check(*map(host, _parts(result))))
 
-    def by_cub(self, function: str, arguments: tuple[Any, ...], check: Callable[[], None]) -> Contender:
+    def by_cub(
+        self, function: str, arguments: tuple[Any, ...], check: Callable[[], None]
+    ) -> Contender:
         entry = getattr(self.cub, function)
         words = [ctypes.c_void_p(getattr(each, "_pointer", each)) for each in arguments]
         return Contender("CUB", lambda: expect(entry(*words) == 0, "CUB failed"), lambda _: check())
@@ -155,7 +161,9 @@ class Bench:
         return Contender(name, lambda: self.native(self._plain.plain_pass, *arguments), None)
 
     def _evict_caches(self) -> None:
-        self.native(self._plain.plain_pass, self.queue, self._ballast, self._ballast.size, self._ballast, 0)
+        self.native(
+            self._plain.plain_pass, self.queue, self._ballast, self._ballast.size, self._ballast, 0
+        )
 
     def measure(self, contender: Contender, seconds: float) -> list[float]:
         """Microseconds a call, after a checked warm-up, with the data out of the caches."""

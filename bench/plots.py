@@ -19,11 +19,21 @@ def draw(folder: Path, device: str, results: list[Result]) -> None:
                 for result in row
                 if result.contender == name
             ]
-            marker = "o" if name == OURS else "|" if name in ("one read", "plain pass") else "s^vDP<>X"[nth % 8]
+            marker = (
+                "o"
+                if name == OURS
+                else "|"
+                if name in ("one read", "plain pass")
+                else "s^vDP<>X"[nth % 8]
+            )
             color = "black" if name == OURS else f"C{nth - 1}"
-            axes.scatter(*zip(*points, strict=True), label=name, marker=marker, color=color, zorder=3)
+            axes.scatter(
+                *zip(*points, strict=True), label=name, marker=marker, color=color, zorder=3
+            )
         axes.set_yticks(range(len(cases)), list(cases), fontsize=8)
-        axes.set(xscale="log", xlabel="median µs a call (left is faster)", ylim=(len(cases) - 0.5, -0.5))
+        axes.set(
+            xscale="log", xlabel="median µs a call (left is faster)", ylim=(len(cases) - 0.5, -0.5)
+        )
         axes.set_title(f"{suite} on {device}", fontsize=10)
         axes.grid(alpha=0.3, which="both")
         figure.legend(loc="outside lower center", ncols=5, fontsize=8)

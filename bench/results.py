@@ -78,8 +78,13 @@ def summary(system: dict[str, Any], results: list[Result]) -> str:
         lines += ["", f"## {suite}", "", "| case | sycl_algos | beside it |", "|---|---:|---|"]
         for case, (ours, *others) in by_case(results, suite).items():
             spread = (ours.upper_quartile_us - ours.lower_quartile_us) / 2
-            beside = (f"{o.contender} {o.median_us:,.0f} ({o.median_us / ours.median_us:.2f})" for o in others)
-            lines.append(f"| {case} | {ours.median_us:,.0f} ± {spread:,.0f} | {'; '.join(beside)} |")
+            beside = (
+                f"{o.contender} {o.median_us:,.0f} ({o.median_us / ours.median_us:.2f})"
+                for o in others
+            )
+            lines.append(
+                f"| {case} | {ours.median_us:,.0f} ± {spread:,.0f} | {'; '.join(beside)} |"
+            )
     return "\n".join(lines) + "\n"
 
 
@@ -90,12 +95,19 @@ def compare(first: Path, second: Path) -> str:
         f"{label}: {system.get('device')}, commit {system.get('commit')}"
         for label, (system, _) in zip("AB", runs, strict=True)
     ]
-    lines += ["", "| suite | case | contender | A µs | B µs | change |", "|---|---|---|---:|---:|---|"]
+    lines += [
+        "",
+        "| suite | case | contender | A µs | B µs | change |",
+        "|---|---|---|---:|---:|---|",
+    ]
     for key in a | b:
         times = [f"{side[key].median_us:,.1f}" if key in side else "" for side in (a, b)]
         if key in a and key in b:
             x, y = a[key], b[key]
-            overlap = x.lower_quartile_us <= y.upper_quartile_us and y.lower_quartile_us <= x.upper_quartile_us
+            overlap = (
+                x.lower_quartile_us <= y.upper_quartile_us
+                and y.lower_quartile_us <= x.upper_quartile_us
+            )
             change = f"{y.median_us / x.median_us - 1:+.1%}" + " (within the spread)" * overlap
         else:
             change = f"only in {'A' if key in a else 'B'}"

@@ -144,7 +144,12 @@ def find_cuda() -> Path:
     toolkit = prefix / "toolkit"
     toolkit.mkdir(exist_ok=True)
     target = "targets/x86_64-linux"
-    layout = {"bin": "bin", "nvvm": "nvvm", "include": f"{target}/include", "lib64": f"{target}/lib"}
+    layout = {
+        "bin": "bin",
+        "nvvm": "nvvm",
+        "include": f"{target}/include",
+        "lib64": f"{target}/lib",
+    }
     for name, source in layout.items():
         with contextlib.suppress(FileExistsError):
             (toolkit / name).symlink_to(prefix / source)
@@ -181,6 +186,9 @@ def target_flags(targets: dict[str, list[str]]) -> list[str]:
     triples = ["spir64"] if "intel" in targets else []
     triples += [f"{v}_gpu_{each}" for v, architectures in targets.items() for each in architectures]
     flags = ["-fsycl-targets=" + ",".join(triples)]
+    if targets.keys() - {"intel"}:
+        # Otherwise each kernel is compiled twice, for a deprecated kind of launch.
+        flags += ["-mllvm", "-enable-global-offset=false"]
     if "nvidia" in targets:
         flags += [f"--cuda-path={find_cuda()}", "-Wno-unknown-cuda-version"]
     if "amd" in targets:

@@ -1,20 +1,35 @@
-# The kernels know nothing of Python, so one build of them serves every Python version.
-file(GLOB kernel_sources CONFIGURE_DEPENDS
-     array/*.cpp bounds/*.cpp reduce/*.cpp sort/*.cpp top_k/*.cpp)
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
-add_library(sycl_algos_kernels SHARED ${kernel_sources} ${runtime_sources})
-target_include_directories(sycl_algos_kernels PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+include(ProcessorCount)
+ProcessorCount(cores)
+
+# One image per kernel lets a call compile only what it runs, and keeps kernels that need fp64 from
+# stopping the others on a device without it.
+set(sycl_flags -fsycl ${SA_TARGET_FLAGS} -fno-sycl-rdc -fsycl-device-code-split=per_kernel)
+
+# Device code is generated when a library is linked, so each folder is a library: they link in
+# parallel, and an edit relinks one. They know nothing of Python, so they serve every version of it.
+function(add_kernel_library folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  set(name sycl_algos_${folder})
+  add_library(${name} SHARED ${sources})
+  list(TRANSFORM ARGN PREPEND sycl_algos_)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS_NO_SHARED ON)
+  target_include_directories(${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_compile_options(${name} PRIVATE ${sycl_flags} -fno-sycl-id-queries-fit-in-int
+                         -fno-strict-aliasing -Wall -Wextra -Wno-pass-failed -Wno-psabi)
+  target_link_options(${name} PRIVATE ${sycl_flags} -fsycl-max-parallel-link-jobs=${cores}
+                      -Wno-pass-failed)
+  install(TARGETS ${name} LIBRARY DESTINATION sycl_algos)
+endfunction()
+
+add_kernel_library(runtime)
+add_kernel_library(array runtime)
+add_kernel_library(sort array)
+add_kernel_library(top_k sort)
+add_kernel_library(reduce array)
+add_kernel_library(bounds array)
 set_source_files_properties(runtime/device.cpp PROPERTIES
                             COMPILE_DEFINITIONS SA_TARGETS="${SA_TARGETS}")
-
-# no-sycl-rdc finishes each file's device code when that file is compiled: in parallel, and only
-# after an edit. One image per kernel lets a call compile only what it runs, and keeps kernels that
-# need fp64 from stopping the others on a device without it.
-set(sycl_flags -fsycl ${SA_TARGET_FLAGS} -fno-sycl-rdc -fsycl-device-code-split=per_kernel)
-target_compile_options(sycl_algos_kernels PRIVATE
-                       ${sycl_flags} -fno-sycl-id-queries-fit-in-int
-                       -fno-strict-aliasing -Wall -Wextra -Wno-pass-failed -Wno-psabi)
-target_link_options(sycl_algos_kernels PRIVATE ${sycl_flags})
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
@@ -23,8 +38,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_native NOMINSIZE ${binding_sources})
-target_link_libraries(_native PRIVATE sycl_algos_kernels)
+target_link_libraries(_native PRIVATE sycl_algos_top_k sycl_algos_reduce sycl_algos_bounds)
 # dpctl loads the SYCL runtime before the binding is imported; the linker need not find it.
 target_link_options(_native PRIVATE -Wl,--allow-shlib-undefined)
 
-install(TARGETS sycl_algos_kernels _native LIBRARY DESTINATION sycl_algos)
+install(TARGETS _native LIBRARY DESTINATION sycl_algos)

@@ -89,7 +89,9 @@ class BoundsReport:
         found = self._read()
         if not found.bad_indices:
             return None
-        return BoundsFault(found.index_table, found.index_bag, found.index_position, found.index_value)
+        return BoundsFault(
+            found.index_table, found.index_bag, found.index_position, found.index_value
+        )
 
     def _describe(self, offsets_first: bool) -> str:
         found = self._read()
@@ -97,7 +99,9 @@ class BoundsReport:
             fault = f"indices[{first.position}] is {first.value}, in bag {first.bag} of table {first.table}"
         else:
             fault = f"offsets[{found.offset_position}] is {found.offset_value}"
-        return f"{_NAME}: {fault} (bad indices: {found.bad_indices}, bad offsets: {found.bad_offsets})"
+        return (
+            f"{_NAME}: {fault} (bad indices: {found.bad_indices}, bad offsets: {found.bad_offsets})"
+        )
 
     def __repr__(self) -> str:
         return (
@@ -128,7 +132,9 @@ def _check_layout(rows: View, batches: View | None, bags: int) -> None:
         if bags % tables if tables else bags:
             raise ValueError(f"offsets has {bags} bags, which {tables} tables cannot share equally")
     elif batches.size != tables + 1:
-        raise ValueError(f"batch_offsets has {batches.size} entries, but {tables} tables need {tables + 1}")
+        raise ValueError(
+            f"batch_offsets has {batches.size} entries, but {tables} tables need {tables + 1}"
+        )
     elif (starts := batches.host) is not None:
         faults = np.append(starts[:-1] > starts[1:], int(starts[-1]) != bags)
         faults[0] |= starts[0] != 0
@@ -188,13 +194,20 @@ def bounds_check_indices(
         rows = take_indices(call, "rows_per_table", rows_per_table)
         given_indices = take_indices(call, "indices", indices)
         given_offsets = take_indices(call, "offsets", offsets)
-        batches = None if batch_offsets is None else take_indices(call, "batch_offsets", batch_offsets)
+        batches = (
+            None if batch_offsets is None else take_indices(call, "batch_offsets", batch_offsets)
+        )
         count, bags = given_indices.size, given_offsets.size - 1
         if bags < 0:
             raise ValueError("offsets is empty; it needs one more entry than there are bags")
         if count > _dtypes.largest_index(given_offsets.dtype):
-            raise ValueError(f"offsets has dtype int32, which cannot reach the end of {count} indices")
-        if weights is not None and (shape := call.take("weights", weights).shape) not in ((count,), (0,)):
+            raise ValueError(
+                f"offsets has dtype int32, which cannot reach the end of {count} indices"
+            )
+        if weights is not None and (shape := call.take("weights", weights).shape) not in (
+            (count,),
+            (0,),
+        ):
             raise ValueError(f"weights has shape {shape}, but there are {count} indices")
         _check_layout(rows, batches, bags)
         if repairs:

@@ -1,8 +1,8 @@
 """One call of a primitive: where it runs, and how its arrays get to the kernels and back."""
 
-import math
+from dataclasses import dataclass
 from types import TracebackType
-from typing import Any, NamedTuple
+from typing import Any
 
 import dpctl
 import dpctl.memory
@@ -39,7 +39,8 @@ _NAMED_ERRORS = (
 )
 
 
-class Output(NamedTuple):
+@dataclass(slots=True)
+class Output:
     work: View  # what the kernels write: dense, with the rows along its last axis
     target: View | None  # where that must then go, if anywhere
     result: Any
@@ -51,10 +52,21 @@ class Call:
     Errors leave that block with the function's name in front.
     """
 
-    __slots__ = ("_dpnp", "_held", "_in_use", "_queue", "_usm", "lane", "name", "native")
+    __slots__ = (
+        "_dpnp",
+        "_held",
+        "_in_use",
+        "_queue",
+        "_usm",
+        "lane",
+        "name",
+        "native",
+        "result_usm",
+    )
 
     lane: Lane
     native: _native.Lane
+    result_usm: int
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -95,23 +107,29 @@ class Call:
 
         if self._queue is None:
             self._queue, self._dpnp = queue, usm is not None and usm is not array
-        elif queue != self._queue:
+        elif queue is not self._queue and queue != self._queue:
             raise _dpctl.ExecutionPlacementError(
                 f"{name} is on another queue (device {queue.sycl_device.name}) than the arrays "
                 f"before it (device {self._queue.sycl_device.name}); move it with to_device"
             )
         if is_input:
-            self._usm = min(self._usm, _USM_TYPES.get(type(memory), _DEVICE))
+            usm_type = _USM_TYPES.get(type(memory), _DEVICE)
+            if usm_type < self._usm:
+                self._usm = usm_type
         self._held.append(array)
         return view
 
     def require_writable(self, name: str, array: Any, view: View) -> None:
         if view.host is not None and not isinstance(array, np.ndarray):
-            raise TypeError(f"{name} is written to, so it must be an array, not {type(array).__name__}")
+            raise TypeError(
+                f"{name} is written to, so it must be an array, not {type(array).__name__}"
+            )
         if not is_writable(view):
             raise ValueError(f"{name} is written to, but it is read-only")
         if view.repeats_elements():
-            raise ValueError(f"{name} is written to, but a stride of zero makes elements share memory")
+            raise ValueError(
+                f"{name} is written to, but a stride of zero makes elements share memory"
+            )
 
     def take_out(self, name: str, out: Any) -> tuple[Any, View] | None:
         if out is None:
@@ -127,18 +145,16 @@ class Call:
         lane = lane_for(queue)
         lane.begin()
         self.lane, self.native = lane, lane.native
-
-    @property
-    def result_usm(self) -> int:
-        return _DEVICE if self._usm == _UNDECIDED else self._usm
+        self.result_usm = _DEVICE if self._usm == _UNDECIDED else self._usm
 
     def scratch(self, shape: Shape, dtype: DType, usm: int = _DEVICE) -> View:
         """Pooled memory. Later work on the lane may reuse it as soon as the view is dropped."""
-        nbytes = math.prod(shape) * dtype.itemsize
-        if nbytes >> 63:
+        view = View(None, 0, shape, dtype)
+        if view.nbytes >> 63:
             raise MemoryError(f"cannot allocate an array of shape {shape} and dtype {dtype}")
-        block = self.native.allocate(nbytes, usm)
-        return View(block, block.address, shape, dtype)
+        view.owner = block = self.native.allocate(view.nbytes, usm)
+        view.address = block.address
+        return view
 
     def dense(self, view: View) -> View:
         """`view` as the kernels need it, copied only if it must be."""
@@ -187,16 +203,21 @@ class Call:
         along_last = axis == len(shape) - 1
         if out is not None:
             result, target = out
-            if target.declared_dtype != dtype and not (target.host is None and target.dtype == native):
-                raise TypeError(f"{name} has dtype {target.declared_dtype}, but the result has {dtype}")
+            if target.declared_dtype != dtype and not (
+                target.host is None and target.dtype == native
+            ):
+                raise TypeError(
+                    f"{name} has dtype {target.declared_dtype}, but the result has {dtype}"
+                )
             if target.shape != shape:
                 raise ValueError(f"{name} has shape {target.shape}, but the result has {shape}")
             target = target.with_last(axis)
             if target.is_dense() and self._is_free(target, may_replace):
                 return Output(target, None, result)
         elif self._queue is None:
+            work = self.scratch(to_last(shape, axis), native)
             result = np.empty(shape, dtype)
-            target = view_of_host(result).with_last(axis)
+            return Output(work, view_of_host(result).with_last(axis), result)
         else:
             target = self.scratch(shape, native, self.result_usm)
             result = self.publish(target)
@@ -212,26 +233,24 @@ class Call:
         )
 
     def deliver(self, output: Output) -> Any:
-        work, target, result = output
+        target = output.target
         if target is not None and target.host is not None:
-            self.download(work, target.host)
+            self.download(output.work, target.host)
         elif target is not None:
-            self.copy(target, work)
-        return result
+            self.copy(target, output.work)
+        return output.result
 
     def publish(self, view: View, host_dtype: DType | None = None) -> Any:
         """The array of the caller's kind for a view of a whole pooled block."""
         if self._queue is None:
             return self.download(view).astype(host_dtype or view.dtype, copy=False)
-        nbytes = view.nbytes
-        if view.owner.address == 0:
+        if view.address == 0:
             view = self.scratch(view.shape, view.dtype, self.result_usm)
+        model = self.lane.model(view.dtype, self.result_usm)
         # Exactly the result's bytes, since dpnp copies an array's whole allocation to the host.
-        memory = self.native.expose(view.owner, nbytes or view.dtype.itemsize)
-        try:
-            array = _dpctl.usm_ndarray(view.shape, view.dtype, None, memory)
-        except (TypeError, ValueError) as error:
-            raise TypeError(f"a device array cannot hold dtype {view.dtype}: {error}") from None
+        array = _native.array_like(
+            model, view.shape, view.owner, view.nbytes or view.dtype.itemsize
+        )
         return _dpctl.as_dpnp(array) if self._dpnp else array
 
 

@@ -5,7 +5,6 @@ import warnings
 from typing import Any
 
 import dpctl
-import dpctl.memory
 from dpctl.utils import ExecutionPlacementError, SequentialOrderManager
 
 with warnings.catch_warnings():

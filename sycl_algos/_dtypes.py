@@ -36,7 +36,9 @@ def real_code(name: str, dtype: DType) -> int:
 def key_code(name: str, dtype: DType, view_as: str | None) -> int:
     """For sorting and Top-K, which also take bfloat16."""
     if view_as is None:
-        return CODES.get(dtype) or (BFLOAT16 if dtype.name == "bfloat16" else real_code(name, dtype))
+        return CODES.get(dtype) or (
+            BFLOAT16 if dtype.name == "bfloat16" else real_code(name, dtype)
+        )
     if not isinstance(view_as, str) or view_as != "bfloat16":
         raise ValueError(f"view_as must be None or 'bfloat16', not {view_as!r}")
     if dtype.itemsize != 2:

@@ -8,8 +8,10 @@ from collections import deque
 from typing import Any
 
 import dpctl
+import dpctl.memory
 
 from . import _dpctl, _native
+from ._dtypes import DType
 
 DeviceError = _native.DeviceError
 DeviceError.__module__ = "sycl_algos"
@@ -32,7 +34,22 @@ class Lane:
         self.has_fp64: bool = queue.sycl_device.has_aspect_fp64
         # A host task for each call would do this job at many times the cost.
         self.backlog: deque[tuple[Any, list[Any]]] = deque()
+        self._models: dict[tuple[DType, int], Any] = {}
         _dpctl.start_ordering(queue)
+
+    def model(self, dtype: DType, usm: int) -> Any:
+        """An array made by dpctl, of which results are copies with other memory."""
+        model = self._models.get((dtype, usm))
+        if model is None:
+            kind, options = ("device", "shared", "host")[usm], {"queue": self.queue}
+            try:
+                model = _dpctl.usm_ndarray((1,), dtype, buffer=kind, buffer_ctor_kwargs=options)
+            except dpctl.memory.USMAllocationError as error:
+                raise MemoryError(f"cannot allocate {kind} memory") from error
+            except (TypeError, ValueError) as error:
+                raise TypeError(f"a device array cannot hold dtype {dtype}: {error}") from None
+            self._models[dtype, usm] = model
+        return model
 
     def begin(self) -> None:
         events = _dpctl.pending_events(self.queue)
@@ -47,7 +64,9 @@ class Lane:
             released = _take_finished()
             self.backlog.append((event, held))
             _busy[self] = None
-            overdue = len(self.backlog) > _LONGEST_BACKLOG and self.backlog[-_LONGEST_BACKLOG - 1][0]
+            overdue = (
+                len(self.backlog) > _LONGEST_BACKLOG and self.backlog[-_LONGEST_BACKLOG - 1][0]
+            )
         del released
         if overdue:
             overdue.wait()
@@ -83,7 +102,11 @@ def _cached_queue(device: Any) -> Any:
         present = ", ".join(each.filter_string for each in dpctl.get_devices()) or "none"
         selector = os.environ.get("ONEAPI_DEVICE_SELECTOR")
         raise DeviceError(
-            ("there is no SYCL device" if device is None else f"device={device!r} matches no device")
+            (
+                "there is no SYCL device"
+                if device is None
+                else f"device={device!r} matches no device"
+            )
             + f" (present: {present}"
             + (f"; ONEAPI_DEVICE_SELECTOR={selector}" if selector else "")
             + "). Import sycl_algos before anything asks dpctl or dpnp for a device, and run "

@@ -46,7 +46,9 @@ class _Values:
         if not is_complex:
             _dtypes.real_code("values", view.dtype)
         elif self.op not in ("sum", "mean"):
-            raise TypeError(f"values has dtype {view.dtype}, which takes 'sum' and 'mean', not {op!r}")
+            raise TypeError(
+                f"values has dtype {view.dtype}, which takes 'sum' and 'mean', not {op!r}"
+            )
 
         self._asked = None if dtype is None else _dtypes.parse_dtype("dtype", dtype)
         if self._asked is None:
@@ -57,7 +59,9 @@ class _Values:
         elif self._asked not in (_COMPLEX_PARTS if is_complex else CODES) or (
             self.op == "mean" and self._asked.kind not in "fc"
         ):
-            raise TypeError(f"dtype={self._asked} cannot hold the {op} of values of dtype {view.dtype}")
+            raise TypeError(
+                f"dtype={self._asked} cannot hold the {op} of values of dtype {view.dtype}"
+            )
 
     @property
     def result_dtype(self) -> DType:
@@ -80,10 +84,14 @@ class _Values:
         address = dense.address
         if not self.finds_index and not self._converts_on_load(source, result):
             self._cast = self._call.scratch((dense.size * parts,), result)
-            self._call.native.convert(self._cast.address, CODES[result], address, CODES[source], self._cast.size)
+            self._call.native.convert(
+                self._cast.address, CODES[result], address, CODES[source], self._cast.size
+            )
             address, source = self._cast.address, result
         columns = math.prod(dense.shape[1:]) * parts
-        return _native.Reduction(address, CODES[source], columns, _OPS.index(self.op), CODES[result])
+        return _native.Reduction(
+            address, CODES[source], columns, _OPS.index(self.op), CODES[result]
+        )
 
     def _converts_on_load(self, source: DType, result: DType) -> bool:
         """Whether the kernels' wider accumulator gives what casting first would."""
@@ -132,14 +140,18 @@ def _reduce_by_key(
         given = _take_keys(call, keys)
         reducer = _Values(call, values, op, dtype)
         if reducer.view.shape[0] != given.size:
-            raise ValueError(f"values has shape {reducer.view.shape}, but there are {given.size} keys")
+            raise ValueError(
+                f"values has shape {reducer.view.shape}, but there are {given.size} keys"
+            )
         call.start(device, queue)
         dense_keys, dense, origins = call.dense(given), call.dense(reducer.view), None
         if groups and reducer.finds_index:
             dense_keys, origins = _sorted(call, dense_keys, None)
             unsorted, dense = dense, call.scratch(dense.shape, dense.dtype)
             item_bytes = dense.nbytes // max(given.size, 1)
-            call.native.gather(dense.address, unsorted.address, as_indices(origins), given.size, item_bytes)
+            call.native.gather(
+                dense.address, unsorted.address, as_indices(origins), given.size, item_bytes
+            )
         elif groups:
             dense_keys, dense = _sorted(call, dense_keys, dense)
         count, first_keys, reduced, _, _ = call.native.reduce_runs(
@@ -159,7 +171,14 @@ def _reduce_by_key(
 
 
 def reduce_by_segment(
-    keys: Any, values: Any, /, op: Op = "sum", *, dtype: Any = None, device: Any = None, sycl_queue: Any = None
+    keys: Any,
+    values: Any,
+    /,
+    op: Op = "sum",
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    sycl_queue: Any = None,
 ) -> KeysAndValues:
     """Reduce `values` over each run of adjacent equal `keys`. Returns ``(keys, values)``.
 
@@ -178,7 +197,14 @@ def reduce_by_segment(
 
 
 def groupby_reduce(
-    keys: Any, values: Any, /, op: Op = "sum", *, dtype: Any = None, device: Any = None, sycl_queue: Any = None
+    keys: Any,
+    values: Any,
+    /,
+    op: Op = "sum",
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    sycl_queue: Any = None,
 ) -> KeysAndValues:
     """Reduce `values` over each distinct key. Returns ``(keys, values)`` with the keys ascending.
 
@@ -239,7 +265,14 @@ def run_length_encode(keys: Any, /, *, device: Any = None, sycl_queue: Any = Non
         given = _take_keys(call, keys)
         call.start(device, sycl_queue)
         count, first_keys, _, counts, _ = call.native.reduce_runs(
-            call.dense(given).address, CODES[given.dtype], given.size, None, True, 0, 0, call.result_usm
+            call.dense(given).address,
+            CODES[given.dtype],
+            given.size,
+            None,
+            True,
+            0,
+            0,
+            call.result_usm,
         )
         return RunLengths(
             _per_run(call, first_keys, (count,), given.declared_dtype),
@@ -260,7 +293,14 @@ def unique_all(a: Any, /, *, device: Any = None, sycl_queue: Any = None) -> Uniq
         keys, origins = _sorted(call, call.dense(given), None)
         inverse = call.scratch(given.shape, INT64, call.result_usm)
         count, values, _, counts, firsts = call.native.reduce_runs(
-            keys.address, code, given.size, None, True, origins.address, inverse.address, call.result_usm
+            keys.address,
+            code,
+            given.size,
+            None,
+            True,
+            origins.address,
+            inverse.address,
+            call.result_usm,
         )
         return UniqueAll(
             _per_run(call, values, (count,), given.declared_dtype),

@@ -29,7 +29,12 @@ class _Sorter:
         bits: tuple[Any, Any],
         view_as: Any,
     ) -> None:
-        self._call, self._name, self._given, self._refuses_nan = call, name, keys, nan_policy == "raise"
+        self._call, self._name, self._given, self._refuses_nan = (
+            call,
+            name,
+            keys,
+            nan_policy == "raise",
+        )
         self._code = _dtypes.key_code(name, keys.dtype, view_as)
         self._order = order_of(self._code, flag("descending", descending), nan_policy)
         self.layout = Layout(call, name, keys, axis, offsets)
@@ -105,7 +110,9 @@ def sort(
     """
     with Call("sort") as call:
         given = call.take("a", a)
-        sorter = _Sorter(call, "a", given, axis, offsets, descending, nan_policy, (begin_bit, end_bit), view_as)
+        sorter = _Sorter(
+            call, "a", given, axis, offsets, descending, nan_policy, (begin_bit, end_bit), view_as
+        )
         target = call.take_out("out", out)
         keys = sorter.start(check, device, sycl_queue)
         layout = sorter.layout
@@ -138,14 +145,18 @@ def argsort(
     """
     with Call("argsort") as call:
         given = call.take("a", a)
-        sorter = _Sorter(call, "a", given, axis, offsets, descending, nan_policy, (begin_bit, end_bit), view_as)
+        sorter = _Sorter(
+            call, "a", given, axis, offsets, descending, nan_policy, (begin_bit, end_bit), view_as
+        )
         dtype = _dtypes.index_dtype_of(index_dtype)
         target = call.take_out("out", out)
         layout = sorter.layout
         longest = _dtypes.largest_index(dtype) + 1
         sorter.start(check, device, sycl_queue)
         if check and layout.longest > longest:
-            raise OverflowError(f"index_dtype={dtype} cannot index a row of {layout.longest} elements")
+            raise OverflowError(
+                f"index_dtype={dtype} cannot index a row of {layout.longest} elements"
+            )
         output = call.output("out", target, layout.shape, dtype, layout.axis)
         if layout.longest <= longest:
             sorter.run(0, 0, output.work.address, dtype.itemsize)
@@ -181,7 +192,17 @@ def sort_by_key(
     """
     with Call("sort_by_key") as call:
         given, payload = call.take("keys", keys), call.take("values", values)
-        sorter = _Sorter(call, "keys", given, axis, offsets, descending, nan_policy, (begin_bit, end_bit), view_as)
+        sorter = _Sorter(
+            call,
+            "keys",
+            given,
+            axis,
+            offsets,
+            descending,
+            nan_policy,
+            (begin_bit, end_bit),
+            view_as,
+        )
         layout = sorter.layout
         if payload.dtype.itemsize not in (1, 2, 4, 8, 16) or payload.dtype.hasobject:
             raise TypeError(
@@ -197,7 +218,9 @@ def sort_by_key(
         items = call.dense(payload) if has_columns else layout.dense(call, payload)
         item_bytes = payload.dtype.itemsize * (payload.shape[1] if has_columns else 1)
         is_word = item_bytes in (1, 2, 4, 8) and items.address % item_bytes == 0
-        first = call.output("out[0]", targets[0], layout.shape, given.declared_dtype, layout.axis, dense_keys)
+        first = call.output(
+            "out[0]", targets[0], layout.shape, given.declared_dtype, layout.axis, dense_keys
+        )
         second = call.output(
             "out[1]",
             targets[1],

@@ -23,7 +23,7 @@ class TopK(NamedTuple):
 
 
 def _arrangement(sorted: Any) -> int:
-    if isinstance(sorted, bool | np.bool_):
+    if sorted is True or sorted is False or isinstance(sorted, np.bool_):
         return _BY_RANK if sorted else _UNSORTED
     if isinstance(sorted, str) and sorted == "index":
         return _BY_INDEX
@@ -72,7 +72,9 @@ def _may_overflow(offset: int | View | None, longest: int, highest: int) -> bool
     return low < -highest - 1 or high + longest - 1 > highest
 
 
-def _windows(call: Call, layout: Layout, begin: int | View | None, end: int | View | None) -> _native.Rows:
+def _windows(
+    call: Call, layout: Layout, begin: int | View | None, end: int | View | None
+) -> _native.Rows:
     def bound(value: int | View | None, default: int) -> _native.PerRow:
         value = default if value is None else value
         if isinstance(value, int):
@@ -164,7 +166,11 @@ def top_k(
         fill_index = integer("fill_index", fill_index)
         if not -highest - 1 <= fill_index <= highest:
             raise OverflowError(f"fill_index={fill_index} does not fit in index_dtype={dtype}")
-        fill = _fill_bits(fill_value, given.dtype, code, largest) if pads or fill_value is not None else 0
+        fill = (
+            _fill_bits(fill_value, given.dtype, code, largest)
+            if pads or fill_value is not None
+            else 0
+        )
         values_out, indices_out = pair(out)
         if values_out is not None and not return_values:
             raise ValueError("out[0] is given, but return_values is False")
@@ -198,5 +204,7 @@ def top_k(
             fill,
             check and _may_overflow(shift, layout.longest, highest),
         ):
-            raise OverflowError(f"an index, with its index_offset, does not fit in index_dtype={dtype}")
+            raise OverflowError(
+                f"an index, with its index_offset, does not fit in index_dtype={dtype}"
+            )
         return TopK(call.deliver(values) if values else None, call.deliver(indices))

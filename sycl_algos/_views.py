@@ -8,10 +8,13 @@ import dpctl.memory
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
 from ._dpctl import usm_ndarray
 from ._dtypes import DType
 
 Shape = tuple[int, ...]
+
+_DTYPES: dict[int, DType] = {}  # by dpctl's type number
 
 
 def dense_strides(shape: Shape, itemsize: int) -> Shape:
@@ -29,7 +32,7 @@ def to_last(items: Shape, axis: int) -> Shape:
 class View:
     """An array on a device, or with `host` a NumPy array. `dtype` has the native byte order."""
 
-    __slots__ = ("address", "byte_strides", "dtype", "host", "owner", "shape")
+    __slots__ = ("address", "byte_strides", "dtype", "host", "nbytes", "owner", "shape", "size")
 
     def __init__(
         self,
@@ -46,14 +49,8 @@ class View:
         self.dtype = dtype
         self.byte_strides = byte_strides
         self.host = host
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+        self.size: int = math.prod(shape)
+        self.nbytes = self.size * dtype.itemsize
 
     @property
     def strides(self) -> Shape:
@@ -66,7 +63,7 @@ class View:
 
     def is_dense(self) -> bool:
         """Whether kernels can use it as it is: on the device, aligned and in C order."""
-        if self.host is not None or self.address % min(self.dtype.itemsize, 8):
+        if self.host is not None or self.address % self.dtype.itemsize % 8:
             return False
         if self.byte_strides is None:
             return True
@@ -77,8 +74,10 @@ class View:
         )
 
     def repeats_elements(self) -> bool:
-        return self.size > 0 and any(
-            size > 1 and step == 0 for size, step in zip(self.shape, self.strides, strict=True)
+        if self.byte_strides is None or self.size == 0:
+            return False
+        return any(
+            size > 1 and step == 0 for size, step in zip(self.shape, self.byte_strides, strict=True)
         )
 
     def shares_memory(self, other: "View") -> bool:
@@ -87,7 +86,11 @@ class View:
         if self.is_dense() and other.is_dense():
             begin = max(self.address, other.address)
             return begin < min(self.address + self.nbytes, other.address + other.nbytes)
-        return self.size > 0 and other.size > 0 and np.shares_memory(self._as_numpy(), other._as_numpy())
+        return (
+            self.size > 0
+            and other.size > 0
+            and np.shares_memory(self._as_numpy(), other._as_numpy())
+        )
 
     def _as_numpy(self) -> NDArray[Any]:
         """For NumPy's address arithmetic only: a device's memory must not be read through it."""
@@ -114,7 +117,9 @@ class View:
         """`shape` must be one that it broadcasts to."""
         if self.host is not None:
             return view_of_host(np.broadcast_to(self.host, shape))
-        own = (0 if size == 1 else step for size, step in zip(self.shape, self.strides, strict=True))
+        own = (
+            0 if size == 1 else step for size, step in zip(self.shape, self.strides, strict=True)
+        )
         strides = (*[0] * (len(shape) - len(self.shape)), *own)
         return View(self.owner, self.address, shape, self.dtype, strides)
 
@@ -125,10 +130,12 @@ def view_of_host(array: NDArray[Any]) -> View:
 
 
 def view_of_usm(array: Any) -> View:
-    dtype = array.dtype
-    contiguous = array.flags.c_contiguous
-    strides = None if contiguous else tuple(step * dtype.itemsize for step in array.strides)
-    return View(array, array._pointer, array.shape, dtype, strides)
+    address, shape, type_number, is_contiguous = _native.describe(array)
+    dtype = _DTYPES.get(type_number)
+    if dtype is None:
+        dtype = _DTYPES[type_number] = array.dtype
+    strides = None if is_contiguous else tuple(step * dtype.itemsize for step in array.strides)
+    return View(array, address, shape, dtype, strides)
 
 
 def view_of_interface(array: Any) -> View:
@@ -149,9 +156,9 @@ def view_of_interface(array: Any) -> View:
 def is_writable(view: View) -> bool:
     if view.host is not None:
         return view.host.flags.writeable
+    if isinstance(view.owner, usm_ndarray):
+        return bool(view.owner.flags.writable)
     # dpctl's memory objects put "writable" where the interface has "read-only".
     if isinstance(view.owner, dpctl.memory._memory._Memory):
         return True
-    if isinstance(view.owner, usm_ndarray):
-        return bool(view.owner.flags.writable)
     return not view.owner.__sycl_usm_array_interface__["data"][1]

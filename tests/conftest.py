@@ -7,29 +7,43 @@ import sycl_algos  # noqa: F401  (it makes the CPU device visible)
 from bench import arrays
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=60,
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
     suppress_health_check=list(HealthCheck),
-)  # fmt: skip
+)
 settings.load_profile("seeded")
+
+OPTIONAL_GROUPS = {
+    "huge": "the tests beyond 2^32 elements, which need 48 GiB of device memory",
+    "fbgemm": "the comparison with FBGEMM, which needs torch and fbgemm-gpu-cpu",
+}
 
 
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="filter string of the device to test")
-    parser.addoption("--huge", action="store_true", help="also test beyond 2^31 elements (64 GiB)")
+    for group, meaning in OPTIONAL_GROUPS.items():
+        parser.addoption(f"--{group}", action="store_true", help=f"also run {meaning}")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "huge: runs only with --huge")
+    for group, meaning in OPTIONAL_GROUPS.items():
+        config.addinivalue_line("markers", f"{group}: {meaning}")
     try:
         arrays.queue_for(config.getoption("--device"))
     except dpctl.SyclDeviceCreationError:
-        raise pytest.UsageError(f"--device {config.getoption('--device')}: no such device") from None
+        raise pytest.UsageError(
+            f"--device {config.getoption('--device')}: no such device"
+        ) from None
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--huge"):
-        config.hook.pytest_deselected(items=[item for item in items if "huge" in item.keywords])
-        items[:] = [item for item in items if "huge" not in item.keywords]
+    for group in OPTIONAL_GROUPS:
+        if not config.getoption(f"--{group}"):
+            config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(group)])
+            items[:] = [item for item in items if not item.get_closest_marker(group)]
 
 
 @pytest.fixture(scope="session")

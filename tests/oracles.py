@@ -8,7 +8,7 @@ import numpy as np
 from bench.arrays import download
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-DTYPES = [np.dtype(code) for code in "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split()]
+DTYPES = [np.dtype(code) for code in ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]]
 KEY_DTYPES = [*DTYPES, BFLOAT16]
 
 
@@ -43,7 +43,17 @@ def hostile(rng, shape, dtype):
     keys = rng.integers(0, 256, size * dtype.itemsize, dtype=np.uint8).view(dtype)
     if is_float(dtype):
         info = ml_dtypes.finfo(dtype)
-        special = [0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan, 1, info.smallest_subnormal, info.max]
+        special = [
+            0.0,
+            -0.0,
+            np.inf,
+            -np.inf,
+            np.nan,
+            -np.nan,
+            1,
+            info.smallest_subnormal,
+            info.max,
+        ]
     elif dtype.kind == "b":
         special = [False, False, False, True]
     else:
@@ -105,7 +115,9 @@ def repaired(offsets, limit):
 def damaged(rng, offsets, limit, share=0.05):
     wild = offsets.copy()
     chosen = rng.random(len(wild)) < share
-    wild[chosen] += rng.integers(-limit // 20 - 2, limit // 20 + 2, int(chosen.sum())).astype(wild.dtype)
+    wild[chosen] += rng.integers(-limit // 20 - 2, limit // 20 + 2, int(chosen.sum())).astype(
+        wild.dtype
+    )
     wild[len(wild) // 3] = np.iinfo(wild.dtype).min
     wild[-len(wild) // 10] = np.iinfo(wild.dtype).max
     return wild

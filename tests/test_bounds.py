@@ -18,7 +18,9 @@ def check(up, rows, indices, offsets, **options):
         options["batch_offsets"] = up(options["batch_offsets"])
     for mode, policy in itertools.product(["ignore", "fatal"], ["repair", "raise"]):
         arrays = up(indices), up(offsets)
-        refuses = findings[0] + findings[1] if mode == "fatal" else policy == "raise" and findings[1]
+        refuses = (
+            findings[0] + findings[1] if mode == "fatal" else policy == "raise" and findings[1]
+        )
         try:
             report = sa.bounds_check_indices(up(rows), *arrays, mode, bad_offsets=policy, **options)
             assert not refuses
@@ -67,7 +69,9 @@ def test_large_inputs(up, rng, index_dtype, offset_dtype, damage):
     for tables, bags in [(1, 3), (7, 9000), (5000, 2), *[(1, size) for size in around(2048)]]:
         rows = rng.integers(0, 1000, tables)
         even = np.arange(tables + 1) * bags
-        uneven = np.concatenate([[0], np.sort(rng.integers(0, even[-1] + 1, tables - 1)), even[-1:]])
+        uneven = np.concatenate(
+            [[0], np.sort(rng.integers(0, even[-1] + 1, tables - 1)), even[-1:]]
+        )
         for batches in (even, uneven):
             lengths = rng.integers(0, 2 * 100_000 // even[-1] + 2, even[-1])
             indices, offsets = valid(rng, rows, batches, lengths)
@@ -92,12 +96,24 @@ def test_row_counts_beyond_int32(up):
     [
         ([10], [9, 10, -1, -2], [0, 4], {}, ([9, 0, -1, 0], [0, 4], 2)),
         ([0], [0, -1], [0, 2], {}, ([-1, -1], [0, 2], 1)),
-        ([30], [10, 11, 20, 99], [0, 2, 3], {"allow_trailing": True}, ([10, 11, 20, 99], [0, 2, 3], 0)),
+        (
+            [30],
+            [10, 11, 20, 99],
+            [0, 2, 3],
+            {"allow_trailing": True},
+            ([10, 11, 20, 99], [0, 2, 3], 0),
+        ),
         ([10], [], [0, 2, 0], {}, ([], [0, 0, 0], 1)),
         ([10], [1, 2, 3, 4, 5], [0, 3, 2, 5], {}, ([1, 2, 3, 4, 5], [0, 3, 3, 5], 1)),
         ([10], [1, 2, 3, 4], [0, 3, 1, 2, 4], {}, ([1, 2, 3, 4], [0, 3, 3, 3, 4], 2)),
         ([10], [1, 2], [-1, -1, 2], {}, ([1, 2], [0, 0, 2], 1)),
-        ([5, 50], [7, 7, 7], [0, 1, 2, 3], {"batch_offsets": [0, 1, 3]}, ([0, 7, 7], [0, 1, 2, 3], 1)),
+        (
+            [5, 50],
+            [7, 7, 7],
+            [0, 1, 2, 3],
+            {"batch_offsets": [0, 1, 3]},
+            ([0, 7, 7], [0, 1, 2, 3], 1),
+        ),
         ([], [], [0], {}, ([], [0], 0)),
     ],
 )
@@ -111,7 +127,10 @@ def test_worked_cases_in_numpy_arrays(queue, rows, indices, offsets, options, ex
 @pytest.mark.filterwarnings("ignore::sycl_algos.BoundsWarning")
 def test_strided_arrays_are_repaired_in_place(up, mode):
     for place_indices, place_offsets in itertools.product([up, np.array], repeat=2):
-        indices, offsets = place_indices(np.array([50, 60, 3, 70, 40])), place_offsets(np.array([9, 1, -4]))
+        indices, offsets = (
+            place_indices(np.array([50, 60, 3, 70, 40])),
+            place_offsets(np.array([9, 1, -4])),
+        )
         rows = up([10, 0])[:1]
         assert sa.bounds_check_indices(rows, indices[::2], offsets[::-1], mode).count == 4
         assert host(indices).tolist() == [0, 60, 3, 70, 0]
@@ -135,7 +154,13 @@ def test_warning_and_error_name_the_first_fault(up):
 
 @pytest.mark.parametrize(
     ("rows", "batches"),
-    [([5, -1], None), ([5, 5], [1, 1, 2]), ([5, 5], [0, 3, 2]), ([5, 5], [0, 1, 1]), ([5, 5], [0, -(2**62), 2])],
+    [
+        ([5, -1], None),
+        ([5, 5], [1, 1, 2]),
+        ([5, 5], [0, 3, 2]),
+        ([5, 5], [0, 1, 1]),
+        ([5, 5], [0, -(2**62), 2]),
+    ],
 )
 @pytest.mark.parametrize("mode", ["fatal", "warning", "ignore"])
 def test_a_bad_layout_changes_nothing(up, rows, batches, mode):
@@ -156,4 +181,6 @@ def test_a_bad_layout_changes_nothing(up, rows, batches, mode):
 def test_fatal_takes_lists_and_read_only_arrays(queue):
     offsets = np.array([0, 2])
     offsets.flags.writeable = False
-    assert sa.bounds_check_indices([3], [1, 2], offsets, "fatal", weights=[], device=queue).count == 0
+    assert (
+        sa.bounds_check_indices([3], [1, 2], offsets, "fatal", weights=[], device=queue).count == 0
+    )

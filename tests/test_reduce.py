@@ -4,12 +4,24 @@ import math
 import numpy as np
 import pytest
 from oracles import (
-    DTYPES, around, assert_same, by_value, damaged, host, hostile, offsets_of, repaired, stable_order,
+    DTYPES,
+    around,
+    assert_same,
+    by_value,
+    damaged,
+    host,
+    hostile,
+    offsets_of,
+    repaired,
+    stable_order,
 )
 
 import sycl_algos as sa
 
-pytestmark = [pytest.mark.usefixtures("family"), pytest.mark.filterwarnings("ignore::RuntimeWarning")]
+pytestmark = [
+    pytest.mark.usefixtures("family"),
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+]
 
 OPS = ["sum", "prod", "min", "max", "mean", "argmin", "argmax"]
 # Ends on, before and after every boundary of every tile size; then segments that span tiles.
@@ -93,7 +105,11 @@ def test_segment_lengths_with_elements_outside(up, rng, lengths, columns):
 def test_unchecked_offsets_are_read_as_their_repair(up, rng, columns, dtype):
     values = hostile(rng, (200_000, *columns), "i4")
     wild = damaged(rng, offsets_of(rng.integers(0, 40, 10_000), dtype=dtype), len(values))
-    for offsets in (wild, np.array([9000, 3, 150_000, -5], dtype), np.array([-7, 2**31 - 1], dtype)):
+    for offsets in (
+        wild,
+        np.array([9000, 3, 150_000, -5], dtype),
+        np.array([-7, 2**31 - 1], dtype),
+    ):
         for op in ("sum", "argmax"):
             expected = by_numpy(values, repaired(offsets, len(values)), op)
             assert_same(sa.segment_reduce(up(values), up(offsets), op, check=False), expected)
@@ -140,7 +156,9 @@ def test_float16_is_read_exactly_and_rounded_once(up, rng):
     halves = up(np.tile(np.float16([0, 1]), 8192))
     assert host(sa.segment_reduce(halves, [0, 16384], "mean")).tolist() == [0.5]
     finite = np.sort(every[np.isfinite(every)]).astype("f8")
-    near_ties = np.concatenate([(finite[1:] + finite[:-1]) / 2 * (1 + e) for e in (0, 1e-12, -1e-12)])
+    near_ties = np.concatenate(
+        [(finite[1:] + finite[:-1]) / 2 * (1 + e) for e in (0, 1e-12, -1e-12)]
+    )
     result = sa.segment_reduce(up(near_ties), np.arange(len(near_ties) + 1), "max", dtype="f2")
     assert_same(result, near_ties.astype("f2"))
 
@@ -149,7 +167,9 @@ def test_float16_is_read_exactly_and_rounded_once(up, rng):
 def test_dtype_casts_first(up, rng, source):
     offsets = np.array([0, 0, 1, 5, 14])
     values = (rng.integers(0, 12, 14) / 4).astype(source)
-    for dtype, op in itertools.product(["?", "i1", "u2", "i8", "f2", "f4", "f8"], ["sum", "min", "max"]):
+    for dtype, op in itertools.product(
+        ["?", "i1", "u2", "i8", "f2", "f4", "f8"], ["sum", "min", "max"]
+    ):
         expected = by_numpy(values.astype(dtype), offsets, op).astype(dtype)
         assert_equal(sa.segment_reduce(up(values), offsets, op, dtype=dtype), expected)
     expected = by_numpy(values, offsets, "argmax").astype("i4")
@@ -162,7 +182,10 @@ def test_complex_values(up, rng, dtype):
     for shape, op in itertools.product([(4101,), (4101, 2)], ["sum", "mean"]):
         values = (rng.integers(-9, 9, shape) + 1j * rng.integers(-9, 9, shape)).astype(dtype)
         assert_equal(sa.segment_reduce(up(values), offsets, op), by_numpy(values, offsets, op))
-    assert_equal(sa.segment_reduce(up(values), offsets, dtype="c8"), by_numpy(values, offsets, "sum", dtype="c8"))
+    assert_equal(
+        sa.segment_reduce(up(values), offsets, dtype="c8"),
+        by_numpy(values, offsets, "sum", dtype="c8"),
+    )
 
 
 def run_offsets(keys):
@@ -175,8 +198,8 @@ def run_offsets(keys):
 def test_runs_of_every_key_dtype(up, rng, dtype):
     pool = np.repeat(hostile(rng, 9000, dtype), rng.integers(1, 4, 9000))
     for start, length in itertools.product([0, 1], [1, 2, *around(16, 32, 1024, 2048, 4096), 9000]):
-        keys, offsets = pool[start:length + start], run_offsets(pool[start:length + start])
-        result = sa.run_length_encode(up(pool)[start:length + start])
+        keys, offsets = pool[start : length + start], run_offsets(pool[start : length + start])
+        result = sa.run_length_encode(up(pool)[start : length + start])
         assert_same(result.keys, keys[offsets[:-1]])
         assert_same(result.counts, np.diff(offsets))
 
@@ -199,7 +222,9 @@ def test_groups_and_unique_values(up, rng, dtype):
         assert_same(result.keys, keys[firsts])
         assert_same(result.values, by_numpy(columns[order], offsets, "sum"))
     within = by_numpy(values[order], offsets, "argmin")
-    assert_same(sa.groupby_reduce(up(keys), up(values), "argmin").values, order[offsets[:-1, None] + within])
+    assert_same(
+        sa.groupby_reduce(up(keys), up(values), "argmin").values, order[offsets[:-1, None] + within]
+    )
 
     inverse = np.empty(len(keys), np.int64)
     inverse[order] = np.repeat(np.arange(len(firsts)), np.diff(offsets))
@@ -230,4 +255,7 @@ def test_worked_cases(queue):
     assert show(sa.groupby_reduce, [7, 7, 2, 7], [1, 2, 3, 4]) == [[2, 7], [3, 7]]
     assert show(sa.unique_all, 5) == [[5], [0], 0, [1]]
     assert show(sa.segment_reduce, [np.inf], [0, 1, 1], "min") == [np.inf, np.inf]
-    assert_equal(sa.segment_reduce([7, np.nan, 1, -2], [0, 1, 3, 4], "max", device=queue), np.array([7, np.nan, -2]))
+    assert_equal(
+        sa.segment_reduce([7, np.nan, 1, -2], [0, 1, 3, 4], "max", device=queue),
+        np.array([7, np.nan, -2]),
+    )

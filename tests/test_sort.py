@@ -1,17 +1,45 @@
 import numpy as np
 import pytest
 from oracles import (
-    DTYPES, KEY_DTYPES, PATTERNS, around, assert_same, bit_range_order, damaged, hostile,
-    offsets_of, patterned, repaired, segmented_order, stable_order, storable,
+    DTYPES,
+    KEY_DTYPES,
+    PATTERNS,
+    around,
+    assert_same,
+    bit_range_order,
+    damaged,
+    hostile,
+    offsets_of,
+    patterned,
+    repaired,
+    segmented_order,
+    stable_order,
+    storable,
 )
 
 import sycl_algos as sa
 
-pytestmark = pytest.mark.usefixtures("family")
+pytestmark = [
+    pytest.mark.usefixtures("family"),
+    pytest.mark.parametrize("family", ["cpu", "gpu", "nvidia"], indirect=True),
+]
 
 # One length in each regime of both families.
 REGIMES = [(37, 20), (5, 700), (2, 70_001)]
-MIXED_LENGTHS = [0, 1, 2, 0, 0, 24, 25, *around(32, 64, 128, 512, 1024, 2048, 16384), 70_000, 3, 140_000, 0]
+MIXED_LENGTHS = [
+    0,
+    1,
+    2,
+    0,
+    0,
+    24,
+    25,
+    *around(32, 64, 128, 256, 512, 1024, 2048, 16384),
+    70_000,
+    3,
+    140_000,
+    0,
+]
 
 
 def check_all_three(up, keys, order, **options):
@@ -43,7 +71,9 @@ def test_both_sides_of_every_tile_and_threshold(up, rng, dtype):
         check_all_three(up, keys, stable_order(keys))
 
 
-@pytest.mark.parametrize("shape", [(1, 3_000_001), (40, 66_000), (3000, 130), (50_000, 3), (0, 5)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(1, 3_000_001), (40, 66_000), (3000, 130), (50_000, 3), (0, 5)], ids=str
+)
 def test_many_tiles_and_many_rows(up, rng, shape):
     keys = hostile(rng, shape, "i4")
     check_all_three(up, keys, stable_order(keys))
@@ -86,7 +116,11 @@ def test_segments_of_mixed_length_with_elements_outside(up, rng, dtype, offsets_
     keys = hostile(rng, offsets[-1] + 11, dtype)
     values = hostile(rng, (len(keys), 3), "f4")
     positions, indices = segmented_order(keys, offsets, descending=True)
-    for options in ({"offsets": offsets}, {"offsets": up(offsets)}, {"offsets": up(offsets), "check": False}):
+    for options in (
+        {"offsets": offsets},
+        {"offsets": up(offsets)},
+        {"offsets": up(offsets), "check": False},
+    ):
         options["descending"] = True
         assert_same(sa.sort(up(keys), **options), keys[positions])
         assert_same(sa.argsort(up(keys), index_dtype="int32", **options), indices.astype("i4"))
@@ -127,7 +161,9 @@ def test_payload_dtypes_and_columns(up, rng, dtype):
             assert_same(pair[1], values[order])
 
 
-@pytest.mark.parametrize("dtype", ["S4", "M8[s]", "U2", ">f8", [("a", "i2"), ("b", ">u2")]], ids=str)
+@pytest.mark.parametrize(
+    "dtype", ["S4", "M8[s]", "U2", ">f8", [("a", "i2"), ("b", ">u2")]], ids=str
+)
 def test_host_payloads_of_any_plain_dtype(queue, dtype):
     values = np.arange(4).astype(dtype)
     assert_same(sa.sort_by_key([2, 0, 3, 1], values, device=queue).values, values[[1, 3, 0, 2]])

@@ -3,8 +3,19 @@ import itertools
 import numpy as np
 import pytest
 from oracles import (
-    BFLOAT16, KEY_DTYPES, PATTERNS, around, assert_same, damaged, host, hostile, offsets_of,
-    patterned, repaired, stable_order, storable,
+    BFLOAT16,
+    KEY_DTYPES,
+    PATTERNS,
+    around,
+    assert_same,
+    damaged,
+    host,
+    hostile,
+    offsets_of,
+    patterned,
+    repaired,
+    stable_order,
+    storable,
 )
 
 import sycl_algos as sa
@@ -20,7 +31,9 @@ def check(up, keys, k, mode="largest", nan_policy="last", arrangements=(True, "i
     ranked = stable_order(keys, mode == "largest", nan_policy)[..., :k]
     on_device = up(stored)
     for arrangement in arrangements:
-        values, indices = sa.top_k(on_device, k, mode=mode, nan_policy=nan_policy, sorted=arrangement, **view)
+        values, indices = sa.top_k(
+            on_device, k, mode=mode, nan_policy=nan_policy, sorted=arrangement, **view
+        )
         indices = host(indices)
         assert_same(
             np.sort(indices) if arrangement is False else indices,
@@ -94,7 +107,11 @@ def test_segments(up, rng, k, arrangement, short_rows):
     offsets = offsets_of(rng.permutation(lengths), 5, "i4")
     keys = hostile(rng, offsets[-1] + 40_000, "f4")
     expected = padded(keys, list(itertools.pairwise(offsets)), offsets, k, arrangement)
-    for options in ({"offsets": offsets}, {"offsets": up(offsets)}, {"offsets": up(offsets), "check": False}):
+    for options in (
+        {"offsets": offsets},
+        {"offsets": up(offsets)},
+        {"offsets": up(offsets), "check": False},
+    ):
         assert_pair(sa.top_k(up(keys), k, sorted=arrangement, **options), expected)
 
 
@@ -137,14 +154,18 @@ def test_index_offset_overflow_and_saturation(up, rng, regime):
     ranked = stable_order(keys, descending=True)[:, :k]
     for dtype, top in (("int32", 2**31 - 1), ("int64", 2**63 - 1)):
         highest = top - ranked.max(axis=1)
-        result = sa.top_k(up(keys), k, index_offset=up(highest), index_dtype=dtype, return_values=False)
+        result = sa.top_k(
+            up(keys), k, index_offset=up(highest), index_dtype=dtype, return_values=False
+        )
         assert result.values is None
         assert_same(result.indices, (ranked + highest[:, None]).astype(dtype))
         too_high = highest.astype("u8") + np.uint64(1)
         with pytest.raises(OverflowError, match=f"top_k: .* index_dtype={dtype}"):
             sa.top_k(up(keys), k, index_offset=up(too_high), index_dtype=dtype)
         result = sa.top_k(up(keys), k, index_offset=up(too_high), index_dtype=dtype, check=False)
-        assert_same(result.indices, np.minimum(ranked.astype("u8") + too_high[:, None], top).astype(dtype))
+        assert_same(
+            result.indices, np.minimum(ranked.astype("u8") + too_high[:, None], top).astype(dtype)
+        )
     lowest = -(2**31) - int(ranked.min())
     result = sa.top_k(up(keys), k, index_offset=lowest, index_dtype="int32")
     assert_same(result.indices, (ranked + lowest).astype("i4"))
@@ -159,7 +180,11 @@ def test_padding_values(up, dtype):
         worst = [np.iinfo(dtype).min, np.iinfo(dtype).max]
     else:
         worst = [False, True] if dtype.kind == "b" else [-np.inf, np.inf]
-    for mode, fill_value, expected in [("largest", None, worst[0]), ("smallest", None, worst[1]), ("largest", 1, 1)]:
+    for mode, fill_value, expected in [
+        ("largest", None, worst[0]),
+        ("smallest", None, worst[1]),
+        ("largest", 1, 1),
+    ]:
         result = sa.top_k(up(stored), 2, end=1, mode=mode, fill_value=fill_value, **view)
         assert_same(result.values, np.array([1, expected], dtype).view(stored.dtype))
 
@@ -176,7 +201,11 @@ def test_worked_cases(queue):
         return sa.top_k(np.array(values, dtype), k, device=queue, **options).indices.tolist()
 
     assert top([0, 1], 1, index_offset=2**31 - 1) == [2**31]
-    assert top([5, 7, 9], 3, end=2, index_offset=-1, fill_index=2**31 - 1, index_dtype="int32") == [0, -1, 2**31 - 1]
+    assert top([5, 7, 9], 3, end=2, index_offset=-1, fill_index=2**31 - 1, index_dtype="int32") == [
+        0,
+        -1,
+        2**31 - 1,
+    ]
     assert top([0.5, *[-np.inf] * 4], 3) == [0, 1, 2]
     assert top([3, 2, 3, 2, 1, 1], 3, "i8") == [0, 2, 1]
     assert top([[1, 2, 3]] * 4, 2, end=[-1, 0, 1, 2]) == [[-1, -1], [-1, -1], [0, -1], [1, 0]]

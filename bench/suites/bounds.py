@@ -12,7 +12,9 @@ from ..harness import Bench, Case, Contender, expect
 ROWS = 2**20
 
 
-def lookup(bench: Bench, tables: int, bags: int, size: int | None, dtype: str) -> tuple[Array, Array, Array]:
+def lookup(
+    bench: Bench, tables: int, bags: int, size: int | None, dtype: str
+) -> tuple[Array, Array, Array]:
     """Valid row counts, indices and offsets. Without `size` the bags' sizes follow a power law."""
     tables = bench.scaled(tables)
     if size is None:
@@ -24,12 +26,19 @@ def lookup(bench: Bench, tables: int, bags: int, size: int | None, dtype: str) -
     return np.full(tables, ROWS), indices, offsets.astype(dtype)
 
 
-def valid(bench: Bench, tables: int, bags: int, size: int | None, dtype: str) -> Iterator[Contender]:
+def valid(
+    bench: Bench, tables: int, bags: int, size: int | None, dtype: str
+) -> Iterator[Contender]:
     rows, indices, offsets = lookup(bench, tables, bags, size, dtype)
     inputs = bench.up(rows), bench.up(indices), bench.up(offsets)
-    yield bench.ours(lambda: sa.bounds_check_indices(*inputs, "ignore"), lambda report: expect(report.count == 0, "the count"))
+    yield bench.ours(
+        lambda: sa.bounds_check_indices(*inputs, "ignore"),
+        lambda report: expect(report.count == 0, "the count"),
+    )
     if bench.on_cpu:
-        yield bench.by_numpy("indices.max()", indices.max, lambda top: expect(top < ROWS, "the maximum"))
+        yield bench.by_numpy(
+            "indices.max()", indices.max, lambda top: expect(top < ROWS, "the maximum")
+        )
         if fbgemm := bench.fbgemm:
             tensors = [bench.tensor(each) for each in (rows, indices, offsets)]
             warnings = bench.tensor(np.zeros(1, np.int64))
@@ -42,10 +51,14 @@ def valid(bench: Bench, tables: int, bags: int, size: int | None, dtype: str) ->
     yield bench.yardstick(indices.nbytes + offsets.nbytes)
 
 
-def damaged(bench: Bench, tables: int, bags: int, size: int, what: str, share: float) -> Iterator[Contender]:
+def damaged(
+    bench: Bench, tables: int, bags: int, size: int, what: str, share: float
+) -> Iterator[Contender]:
     rows, indices, offsets = lookup(bench, tables, bags, size, "int64")
     inputs = bench.up(rows), bench.up(indices), bench.up(offsets)
-    hit = np.resize(generator().random(2**20 + 1) < share, len(indices if what == "indices" else offsets))
+    hit = np.resize(
+        generator().random(2**20 + 1) < share, len(indices if what == "indices" else offsets)
+    )
     if what == "indices":
         target, broken, mended = inputs[1], np.where(hit, ROWS, indices), np.where(hit, 0, indices)
     else:
@@ -55,11 +68,17 @@ def damaged(bench: Bench, tables: int, bags: int, size: int, what: str, share: f
     spare = bench.up(broken)
     yield bench.ours(
         lambda: sa.bounds_check_indices(*inputs, "ignore"),
-        lambda report: expect(report.count == hit.sum() and np.array_equal(download(target), mended), "the repair"),
+        lambda report: expect(
+            report.count == hit.sum() and np.array_equal(download(target), mended), "the repair"
+        ),
         reset=lambda: target.usm_data.copy_from_device(spare.usm_data),
     )
     overwrite(target, indices if what == "indices" else offsets)
-    yield bench.ours(lambda: sa.bounds_check_indices(*inputs, "ignore"), lambda report: expect(report.count == 0, "the count"), "ours, valid input")
+    yield bench.ours(
+        lambda: sa.bounds_check_indices(*inputs, "ignore"),
+        lambda report: expect(report.count == 0, "the count"),
+        "ours, valid input",
+    )
 
 
 def cases(bench: Bench) -> Iterator[Case]:
@@ -69,7 +88,9 @@ def cases(bench: Bench) -> Iterator[Case]:
     for dtype in ["int64"] if bench.on_cpu else ["int64", "int32"]:
         for tables, bags, size in shapes:
             name = f"{tables} x {bags} x {size}" if size else f"{tables} tables, power-law bags"
-            yield Case(f"{name}, {dtype}", functools.partial(valid, bench, tables, bags, size, dtype))
+            yield Case(
+                f"{name}, {dtype}", functools.partial(valid, bench, tables, bags, size, dtype)
+            )
     tables, bags, _ = shapes[0]
     for what, share in [("indices", 0.01), ("indices", 0.5), ("offsets", 0.01)]:
         name = f"{tables} x {bags} x 20, int64, {share:.0%} bad {what}"

@@ -34,7 +34,9 @@ def small_top_k(bench: Bench, calls: int, behind_long_work: bool) -> Iterator[Co
     yield replace(contender, calls=calls)
     if (torch := bench.torch) and not behind_long_work:
         tensor = bench.tensor(keys)
-        peer = bench.by_torch("torch.topk", lambda: repeated(lambda: torch.topk(tensor, 8), calls), check)
+        peer = bench.by_torch(
+            "torch.topk", lambda: repeated(lambda: torch.topk(tensor, 8), calls), check
+        )
         yield replace(peer, calls=calls)
 
 
@@ -42,7 +44,9 @@ def small_bounds_check(bench: Bench) -> Iterator[Contender]:
     inputs = [bench.up(each) for each in lookup(bench, 32, 512, 20, "int64")]
     calls = bench.scaled(1000)
     contender = bench.ours(
-        lambda: repeated(lambda: sa.bounds_check_indices(inputs[0], inputs[1], inputs[2], "ignore"), calls),
+        lambda: repeated(
+            lambda: sa.bounds_check_indices(inputs[0], inputs[1], inputs[2], "ignore"), calls
+        ),
         lambda report: expect(report.count == 0, "the count"),
     )
     yield replace(contender, calls=calls)
@@ -68,5 +72,7 @@ def cases(bench: Bench) -> Iterator[Case]:
         for calls in (1000, 10_000):
             name = f"top_k 8 x 256, k=8, {calls} calls" + " behind a long sort" * behind
             yield Case(name, functools.partial(small_top_k, bench, calls, behind))
-    yield Case("bounds check 32 x 512 x 20, 1000 calls", functools.partial(small_bounds_check, bench))
+    yield Case(
+        "bounds check 32 x 512 x 20, 1000 calls", functools.partial(small_bounds_check, bench)
+    )
     yield Case("import and first sort of 2^20 float32", functools.partial(first_sort, bench))

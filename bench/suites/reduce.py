@@ -39,7 +39,11 @@ def runs(bench: Bench, size: int, kind: str, dtype: str) -> Iterator[Contender]:
     if bench.cub:
         out = bench.empty(size, np.uint32), bench.empty(size, dtype)
         count = bench.empty(1, np.int32)
-        yield bench.by_cub(f"reduce_by_key_{dtype}", (*inputs, size, *out, count), lambda: check(*map(download, out)))
+        yield bench.by_cub(
+            f"reduce_by_key_{dtype}",
+            (*inputs, size, *out, count),
+            lambda: check(*map(download, out)),
+        )
     if bench.onedpl and (kind, dtype) == ("near 32", "float32"):
         out = bench.empty(size, np.uint32), bench.empty(size, dtype)
         yield Contender(
@@ -59,7 +63,9 @@ def segments(bench: Bench, size: int, columns: int, kind: str) -> Iterator[Conte
     yield bench.ours(lambda: sa.segment_reduce(*inputs, check=False), checker(sums))
     if bench.on_cpu:
         starts = offsets[:-1]
-        yield bench.by_numpy("np.add.reduceat", lambda: np.add.reduceat(values, starts), checker(sums))
+        yield bench.by_numpy(
+            "np.add.reduceat", lambda: np.add.reduceat(values, starts), checker(sums)
+        )
     yield bench.yardstick(values.nbytes + offsets.nbytes, sums.nbytes)
 
 
@@ -75,7 +81,9 @@ def groups(bench: Bench, size: int, count: int) -> Iterator[Contender]:
     yield bench.ours(lambda: sa.groupby_reduce(*inputs), check)
     if bench.cub:
         out = [bench.empty(size, dtype) for dtype in ("u4", "f4", "i4", "u4", "f4")]
-        yield bench.by_cub("group_by", (*inputs, size, *out), lambda: check(*map(download, out[:2])))
+        yield bench.by_cub(
+            "group_by", (*inputs, size, *out), lambda: check(*map(download, out[:2]))
+        )
 
 
 def cases(bench: Bench) -> Iterator[Case]:
@@ -87,9 +95,15 @@ def cases(bench: Bench) -> Iterator[Case]:
     for kind, dtype in kinds:
         name = f"reduce_by_segment 2^{power} {dtype}, runs: {kind}"
         yield Case(name, functools.partial(runs, bench, 2**power, kind, dtype))
-    yield Case(f"groupby_reduce 2^{power} float32, 10^6 groups", functools.partial(groups, bench, 2**power, 10**6))
+    yield Case(
+        f"groupby_reduce 2^{power} float32, 10^6 groups",
+        functools.partial(groups, bench, 2**power, 10**6),
+    )
     power = 24 if bench.on_cpu else 28
     for kind in ["of 32"] if bench.on_cpu else ["of 1", "near 32", "near 4096", "one", "power law"]:
-        yield Case(f"segment_reduce 2^{power} float32, segments: {kind}", functools.partial(segments, bench, 2**power, 1, kind))
+        yield Case(
+            f"segment_reduce 2^{power} float32, segments: {kind}",
+            functools.partial(segments, bench, 2**power, 1, kind),
+        )
     name = f"segment_reduce (2^{power - 6}, 64) float32, segments: near 20"
     yield Case(name, functools.partial(segments, bench, 2 ** (power - 6), 64, "near 20"))

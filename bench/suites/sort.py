@@ -33,7 +33,9 @@ def orders(keys: Array, stable: bool = True) -> Callable[[Array], None]:
         ordered = np.take_along_axis(keys, indices.astype(np.intp, copy=False), -1)
         later, earlier = np.s_[..., 1:], np.s_[..., :-1]
         ties = indices[later] > indices[earlier] if stable else indices[later] != indices[earlier]
-        rising = np.where(ordered[later] == ordered[earlier], ties, ordered[later] > ordered[earlier])
+        rising = np.where(
+            ordered[later] == ordered[earlier], ties, ordered[later] > ordered[earlier]
+        )
         expect(rising.all(), "the order")
 
     return check
@@ -48,7 +50,9 @@ def keys_only(bench: Bench, size: int, dtype: str, pattern: str = "") -> Iterato
         return
     result = bench.empty(len(keys), dtype)
     if bench.cub:
-        yield bench.by_cub(f"sort_keys_{dtype}", (a, result, len(keys)), lambda: check(download(result)))
+        yield bench.by_cub(
+            f"sort_keys_{dtype}", (a, result, len(keys)), lambda: check(download(result))
+        )
     if bench.onedpl and dtype == "uint32" and size <= 2**26:
         yield Contender(
             "oneDPL",
@@ -82,7 +86,11 @@ def pairs(bench: Bench, size: int) -> Iterator[Contender]:
     yield bench.ours(lambda: sa.sort_by_key(a, values), check)
     if bench.cub:
         out = bench.empty(len(keys), np.uint32), bench.empty(len(keys), np.uint32)
-        yield bench.by_cub("sort_by_key", (a, out[0], values, out[1], len(keys)), lambda: check(*map(download, out)))
+        yield bench.by_cub(
+            "sort_by_key",
+            (a, out[0], values, out[1], len(keys)),
+            lambda: check(*map(download, out)),
+        )
 
 
 def indices(bench: Bench, rows: int, length: int) -> Iterator[Contender]:
@@ -91,7 +99,9 @@ def indices(bench: Bench, rows: int, length: int) -> Iterator[Contender]:
     yield bench.ours(lambda: sa.argsort(a), orders(keys))
     if torch := bench.torch:
         tensor = bench.tensor(keys)
-        yield bench.by_torch("torch.sort", lambda: torch.sort(tensor, stable=True).indices, orders(keys))
+        yield bench.by_torch(
+            "torch.sort", lambda: torch.sort(tensor, stable=True).indices, orders(keys)
+        )
     if bench.on_cpu:
         yield bench.by_numpy("NumPy", lambda: np.argsort(keys), orders(keys, stable=False))
     if dpnp := bench.dpnp:
@@ -101,7 +111,9 @@ def indices(bench: Bench, rows: int, length: int) -> Iterator[Contender]:
 def segments(bench: Bench, size: int, kind: str) -> Iterator[Contender]:
     keys = random_keys(bench.scaled(size), "uint32")
     offsets = offsets_for(kind, len(keys)).astype(np.int32)
-    tags = np.repeat(np.arange(len(offsets) - 1, dtype=np.uint64) << np.uint64(32), np.diff(offsets))
+    tags = np.repeat(
+        np.arange(len(offsets) - 1, dtype=np.uint64) << np.uint64(32), np.diff(offsets)
+    )
     check = equals(np.sort(tags | keys).astype(np.uint32))
     a, on_device = bench.up(keys), bench.up(offsets)
     yield bench.ours(lambda: sa.sort(a, offsets=on_device), check)

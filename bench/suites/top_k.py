@@ -46,7 +46,9 @@ def checker(keys: Array, k: int, ranked: bool) -> Callable[[Array, Array], None]
     return check
 
 
-def beside_torch(bench: Bench, keys: Array, dtype: str, k: int, ranked: bool, more_peers: bool) -> Iterator[Contender]:
+def beside_torch(
+    bench: Bench, keys: Array, dtype: str, k: int, ranked: bool, more_peers: bool
+) -> Iterator[Contender]:
     stored: Array = keys
     options: dict[str, Any] = {}
     if dtype == "bfloat16":
@@ -64,7 +66,9 @@ def beside_torch(bench: Bench, keys: Array, dtype: str, k: int, ranked: bool, mo
         def check_indices(indices: Array) -> None:
             check(np.take_along_axis(keys, indices, 1), indices)
 
-        yield bench.by_numpy("np.argpartition", lambda: np.argpartition(keys, -k)[:, -k:], check_indices)
+        yield bench.by_numpy(
+            "np.argpartition", lambda: np.argpartition(keys, -k)[:, -k:], check_indices
+        )
     if bench.dpnp:
         from dpctl import tensor as dpt
 
@@ -72,13 +76,21 @@ def beside_torch(bench: Bench, keys: Array, dtype: str, k: int, ranked: bool, mo
     if len(keys) == 1 and hasattr(bench.cub, "top_k"):
         values, indices = bench.empty(k, np.float32), bench.empty(k, np.int32)
         unsorted = checker(keys, k, False)
-        yield bench.by_cub("top_k", (a, keys.size, k, values, indices), lambda: unsorted(download(values)[None], download(indices)[None]))
+        yield bench.by_cub(
+            "top_k",
+            (a, keys.size, k, values, indices),
+            lambda: unsorted(download(values)[None], download(indices)[None]),
+        )
     yield bench.yardstick(stored.nbytes)
 
 
-def shaped(bench: Bench, rows: int, length: int, dtype: str, k: int, ranked: bool, pattern: str = "") -> Iterator[Contender]:
+def shaped(
+    bench: Bench, rows: int, length: int, dtype: str, k: int, ranked: bool, pattern: str = ""
+) -> Iterator[Contender]:
     keys = normal(bench.scaled(rows), length if rows > 6 else max(bench.scaled(length), k))
-    return beside_torch(bench, PATTERNS[pattern](keys) if pattern else keys, dtype, k, ranked, not pattern)
+    return beside_torch(
+        bench, PATTERNS[pattern](keys) if pattern else keys, dtype, k, ranked, not pattern
+    )
 
 
 def windows(bench: Bench, rows: int, length: int, k: int) -> Iterator[Contender]:
@@ -113,6 +125,12 @@ def cases(bench: Bench) -> Iterator[Case]:
             contenders = functools.partial(shaped, bench, rows, length, dtype, k, ranked, pattern)
             yield Case(f"{rows} x {length} {dtype}, k={k}, {pattern}", contenders)
     if not bench.on_cpu:
-        yield Case("1024 x 131072 float32, k=512, end=16384", functools.partial(windows, bench, 1024, 131072, 512))
+        yield Case(
+            "1024 x 131072 float32, k=512, end=16384",
+            functools.partial(windows, bench, 1024, 131072, 512),
+        )
         for kind in ("near 16384", "near 256", "power law"):
-            yield Case(f"2^26 float32 in segments, {kind}, k=8", functools.partial(segments, bench, kind, 2**26, 8))
+            yield Case(
+                f"2^26 float32 in segments, {kind}, k=8",
+                functools.partial(segments, bench, kind, 2**26, 8),
+            )

@@ -19,7 +19,9 @@ def shaped(bench: Bench, rows: int, length: int, k: int, ranked: bool) -> Iterat
 def cases(bench: Bench) -> Iterator[Case]:
     if bench.on_cpu or bench.shrink > 1 or not bench.torch:
         return
-    for rows, length in itertools.product([1, 16, 256, 4096, 65536], [32, 1024, 16384, 2**18, 2**20, 2**24]):
+    for rows, length in itertools.product(
+        [1, 16, 256, 4096, 65536], [32, 1024, 16384, 2**18, 2**20, 2**24]
+    ):
         if not 2**14 <= rows * length <= MOST_KEYS:
             continue
         for k in sorted({1, 32, 1024, 4096, 8192, length // 2, length}):

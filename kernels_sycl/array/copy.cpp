@@ -52,7 +52,7 @@ struct StridedCopy {
       const std::byte* from_row = from;
 #pragma unroll
       for (int a = 1; a < kKernelAxes; ++a) {
-        if (a >= rank) break;
+        if (a >= rank) continue;
         const Index outer = a + 1 == rank ? 0 : rest / axes[a].size;
         to_row += (rest - outer * axes[a].size) * axes[a].to_stride;
         from_row += (rest - outer * axes[a].size) * axes[a].from_stride;

@@ -15,10 +15,9 @@
 namespace sa {
 namespace {
 
-namespace nb = nanobind;
 using Address = std::uintptr_t;
 
-const dpctl::Api* api;
+const Dpctl* api;
 
 template <class T = void>
 T* pointer(Address address) {
@@ -84,16 +83,13 @@ void bind_runtime(nb::class_<PyLane>& type) {
   });
   type.def("last_event", [](const PyLane& self) {
     nb::object event;
-    with_last_event(*self.lane, [&](void* last) { event = dpctl::checked(api->make_event(last)); });
+    with_last_event(*self.lane, [&](void* last) { event = api->make_event(last); });
     return event;
   });
   type.def("wait", [](const PyLane& self) { wait(*self.lane); }, nb::call_guard<nb::gil_scoped_release>());
   type.def(
       "allocate", [](const PyLane& self, std::size_t bytes, int usm) { return Block(self.lane, bytes, Usm(usm)); },
       nb::call_guard<nb::gil_scoped_release>());
-  type.def("expose", [](const PyLane& self, nb::handle block, std::size_t bytes) {
-    return dpctl::checked(api->make_memory(nb::cast<Block&>(block).data(), bytes, queue_of(*self.lane), block.ptr()));
-  });
   type.def("transfer", [](const PyLane& self, Address to, Address from, std::size_t bytes) {
     self.run([&](Stream& stream) { transfer(stream, pointer(to), pointer(from), bytes); });
   });
@@ -182,7 +178,7 @@ void bind_primitives(nb::class_<PyLane>& type) {
 NB_MODULE(_native, module) {
   // Arrays that a program still holds at exit keep their blocks, and that is no leak.
   nb::set_leak_warnings(false);
-  api = new dpctl::Api;
+  api = new Dpctl;
   nb::exception<DeviceError>(module, "DeviceError", PyExc_RuntimeError);
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
@@ -196,6 +192,10 @@ NB_MODULE(_native, module) {
   bind_runtime(lane);
   bind_arrays(lane);
   bind_primitives(lane);
+  module.def("array_like", [](nb::handle model, const nb::tuple& shape, nb::handle block, Py_ssize_t bytes) {
+    return Dpctl::array_like(model, shape, nb::cast<Block&>(block).data(), bytes, block);
+  });
+  module.def("describe", &Dpctl::describe);
   module.def("empty_pools", &empty_pools, nb::call_guard<nb::gil_scoped_release>());
 }
 

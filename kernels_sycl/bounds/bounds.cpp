@@ -11,11 +11,13 @@ namespace {
 
 struct BoundsTuning {
   int group_size;
+  int single_group_size;  // of a kernel that has only one
+  Index largest_single_chunk;
   Index groups_per_unit;
   Index smallest_block;  // of indices, for one group
 };
 
-constexpr BoundsTuning kTuning{.group_size = 256, .groups_per_unit = 32, .smallest_block = 4096};
+constexpr BoundsTuning kTuning{.group_size = 256, .single_group_size = 512, .largest_single_chunk = 16384, .groups_per_unit = 32, .smallest_block = 4096};
 
 struct Faults {
   Index count = 0;
@@ -216,7 +218,9 @@ struct Checker {
 }  // namespace
 
 void bounds_check(Stream& stream, const BoundsRequest& request) {
-  const OffsetChunks chunks = chunk_offsets(stream, request.bags);
+  // A launch costs more than one group needs for this many offsets.
+  const bool one_chunk = request.bags <= kTuning.largest_single_chunk;
+  const OffsetChunks chunks = one_chunk ? OffsetChunks(request.bags, 1) : chunk_offsets(stream, request.bags);
   const Index groups = std::max(std::clamp<Index>(request.count / kTuning.smallest_block, 1, tune("T_BGROUPS", kTuning.groups_per_unit) * stream.compute_units()),
                                 request.count >> 30);
   const Checker checker{.request = request,
@@ -230,12 +234,20 @@ void bounds_check(Stream& stream, const BoundsRequest& request) {
                         .index_faults = stream.scratch<Faults>(groups),
                         .table_begins = stream.scratch<Index>(request.tables + 1)};
   const int size = kTuning.group_size;
-  stream.launch_either("bounds.survey", chunks.count, size, [=](auto& group) { checker.survey(group); });
-  stream.launch_either("bounds.offsets", chunks.count, size, [=](auto& group) { checker.mend_offsets(group); });
+  if (one_chunk) {
+    stream.launch_either("bounds.few_offsets", 1, kTuning.single_group_size, [=](auto& group) {
+      checker.survey(group);
+      group.sync();
+      checker.mend_offsets(group);
+    });
+  } else {
+    stream.launch_either("bounds.survey", chunks.count, size, [=](auto& group) { checker.survey(group); });
+    stream.launch_either("bounds.offsets", chunks.count, size, [=](auto& group) { checker.mend_offsets(group); });
+  }
   request.indices.typed([&]<class T>(T*) {
     stream.launch_either("bounds.indices", groups, size, [=](auto& group) { checker.mend_indices<T>(group); });
   });
-  stream.launch_either("bounds.report", 1, 1024, [=](auto& group) { checker.report(group); });
+  stream.launch_either("bounds.report", 1, kTuning.single_group_size, [=](auto& group) { checker.report(group); });
 }
 
 }  // namespace sa

@@ -8,6 +8,7 @@
 namespace sa {
 
 inline constexpr std::size_t kPackBytes = 16;
+using PackWords = u32 __attribute__((ext_vector_type(4)));
 
 template <class T>
 struct alignas(kPackBytes) Pack {
@@ -15,11 +16,38 @@ struct alignas(kPackBytes) Pack {
   T items[kSize];
 };
 
-// One load instruction, whatever T is. `data` must be aligned to a pack.
+// One load instruction, whatever T is. `data` must be global memory, aligned to a pack.
 template <class T>
 SA_INLINE Pack<T> load_pack(const T* data) {
-  using Words = u32 __attribute__((ext_vector_type(4)));
-  return __builtin_bit_cast(Pack<T>, *reinterpret_cast<const Words*>(data));
+#ifdef __NVPTX__
+  // LLVM would split the load wherever it can share the pieces with a scalar path.
+  u32 x, y, z, w;
+  asm volatile("{ .reg .u64 at; cvta.to.global.u64 at, %4; ld.global.v4.u32 {%0, %1, %2, %3}, [at]; }"
+               : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+               : "l"(data));
+  return __builtin_bit_cast(Pack<T>, PackWords{x, y, z, w});
+#else
+  return __builtin_bit_cast(Pack<T>, *reinterpret_cast<const PackWords*>(data));
+#endif
+}
+
+// A hint that the line at `address` will be read soon.
+SA_INLINE void prefetch([[maybe_unused]] const void* address) {
+#ifdef __NVPTX__
+  asm volatile("prefetch.L2 [%0];" ::"l"(address));
+#endif
+}
+
+// items[i] = data[i * step], or zero from `left` elements on.
+template <class Item, int kItems, class T>
+SA_INLINE void load_striped(Item (&items)[kItems], const T* data, int step, int left) {
+  if ((kItems - 1) * step < left) {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) items[i] = data[i * step];
+  } else {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) items[i] = i * step < left ? data[i * step] : 0;
+  }
 }
 
 // An array as loose elements, whole aligned packs, and loose elements again.
@@ -60,7 +88,7 @@ SA_INLINE void for_each_element(const Group& group, const T* data, Count count, 
 #pragma unroll
       for (int p = 0; p < kInFlight; ++p) {
         const Count pack = first + p * size;
-        if (pack >= span.packs) break;
+        if (pack >= span.packs) continue;
 #pragma unroll
         for (int i = 0; i < Pack<T>::kSize; ++i) {
           visit(packs[p].items[i], span.pack_position(pack) + i);

@@ -8,6 +8,29 @@ namespace sa {
 inline constexpr int kDigitBits = 8;
 inline constexpr int kDigits = 1 << kDigitBits;
 
+// One sub-group zeroes a count for each digit. `counts` must be aligned to a pack.
+template <class Count>
+SA_INLINE void clear_histogram(const SubGroup& sub, Count* counts) {
+  constexpr int kPacks = kDigits / Pack<Count>::kSize;
+#pragma unroll
+  for (int first = 0; first < kPacks; first += sub.width()) {
+    if (first + sub.lane() < kPacks) reinterpret_cast<PackWords*>(counts)[first + sub.lane()] = 0;
+  }
+}
+
+// Calls `visit(digit, count of all lower digits, its own count)` for each digit.
+template <class Visit>
+SA_INLINE void scan_digits(const Team& team, const u32* counts, Visit visit) {
+  u32 lower = 0;
+  for (int base = 0; base < kDigits; base += team.size()) {
+    const int digit = base + team.rank();
+    const u32 count = digit < kDigits ? counts[digit] : 0;
+    const Scanned<u32> scanned = team.scan(count, 0u, Plus{});
+    if (digit < kDigits) visit(digit, lower + scanned.before, count);
+    lower += scanned.total;
+  }
+}
+
 class DigitRanker {
  public:
   static constexpr std::size_t local_bytes(int team_size, int sub_group_width) {
@@ -19,21 +42,19 @@ class DigitRanker {
 
   // Each item has `used` elements, laid out as Team::first_striped says. `slots` comes in with
   // their digits and leaves with their positions in the sorted tile, which has under 2^16 elements.
-  // The team must pass a barrier between two calls.
-  template <int kItems>
-  SA_INLINE void rank(u32 (&slots)[kItems], int used) const {
+  // `once_counted` is called as soon as `start` works. The team must pass a barrier between two calls.
+  template <int kItems, class Early>
+  SA_INLINE void rank(u32 (&slots)[kItems], int used, Early once_counted) const {
     const SubGroup& sub = team_.sub;
     u16* mine = counts_ + sub.id() * kDigits;
 
     // Rank within the sub-group.
-    for (int pair = sub.lane(); pair < kPairs; pair += sub.width()) {
-      reinterpret_cast<u32*>(mine)[pair] = 0;
-    }
+    clear_histogram(sub, mine);
     const SubGroup::Mask below = sub.lanes_below();
     const SubGroup::Mask above = sub.lanes_above();
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      if (i >= used) break;
+      if (i >= used) continue;
       const u32 digit = slots[i];
       const SubGroup::Mask peers = sub.match_byte(digit);
       sub.sync();
@@ -46,15 +67,16 @@ class DigitRanker {
 
     counts_to_starts();
     team_.sync();
+    once_counted();
 
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      if (i >= used) break;
+      if (i >= used) continue;
       slots[i] = (slots[i] >> 16) + mine[slots[i] & 0xffff];
     }
   }
 
-  // After `rank`: the position of the tile's first element with this digit.
+  // The position of the tile's first element with this digit.
   SA_INLINE u32 start(int digit) const { return counts_[digit]; }
 
  private:

@@ -25,17 +25,23 @@ class SubGroup {
 
   // The lanes whose `digit`, which is below 256, equals this lane's.
   SA_INLINE Mask match_byte(u32 digit) const {
-    Mask peers = kAll;
+    // In PTX, because the compilers' own form takes half as many instructions again. A complement
+    // by multiplying runs on a unit that is otherwise idle. The digit is tested in halves, since
+    // ptxas can run out of predicate registers when it tests seven bits at once.
+    const u32 minus_one = ballot(true);
+    Mask agree[8];
 #pragma unroll
     for (int bit = 0; bit < 8; ++bit) {
-      // In PTX, because LLVM's form takes two more instructions a bit.
       asm volatile(
-          "{ .reg .pred set; .reg .b32 lanes;\n"
-          "and.b32 lanes, %1, %2; setp.ne.u32 set, lanes, 0;\n"
-          "vote.sync.ballot.b32 lanes, set, 0xffffffff;\n"
-          "@!set not.b32 lanes, lanes; and.b32 %0, %0, lanes; }"
-          : "+r"(peers)
-          : "r"(digit), "r"(1u << bit));
+          "{ .reg .pred set; and.b32 %0, %1, %2; setp.ne.u32 set, %0, 0;\n"
+          "vote.sync.ballot.b32 %0, set, 0xffffffff; @!set mad.lo.s32 %0, %0, %3, %3; }"
+          : "=&r"(agree[bit])
+          : "r"(bit < 4 ? digit : digit >> 4), "r"(1u << bit % 4), "r"(minus_one));
+    }
+    Mask peers = agree[0] & agree[1];
+#pragma unroll
+    for (int bit = 2; bit < 8; bit += 2) {
+      asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(peers) : "r"(agree[bit]), "r"(agree[bit + 1]));
     }
     return peers;
   }
@@ -83,6 +89,7 @@ class SubGroup {
 
   template <class T, class Op>
   SA_INLINE T inclusive_scan(T value, Op op) const {
+#pragma unroll
     for (int distance = 1; distance < width(); distance *= 2) {
       const T below = from_below(value, distance);
       if (lane() >= distance) value = op(below, value);

@@ -120,6 +120,7 @@ class Team : public Workers {
     const T inclusive = sub.inclusive_scan(value, op);
     const T below = sub.from_below(inclusive, 1);
     const T before = sub.lane() == 0 ? identity : below;
+    if (sub_groups() == 1) return {before, sub.from_lane(inclusive, last_lane)};
     T* totals = reinterpret_cast<T*>(exchange_);
     sync();
     if (sub.lane() == last_lane) totals[sub.id()] = inclusive;

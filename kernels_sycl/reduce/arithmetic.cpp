@@ -21,12 +21,22 @@ struct Arithmetic {
     });
   }
 
-  SA_INLINE void write(void* results, Index at, Value value, Range range) const {
-    if constexpr (!kMultiplies && std::is_floating_point_v<Value>) {
-      if (range.size() == 0) value = 0;
-      if (reduction.op == Operator::kMean) value /= static_cast<Value>(range.size());
+  template <class Body>
+  SA_INLINE void with_writer(void* results, Body body) const {
+    constexpr Value kEmpty = kMultiplies;
+    const bool divides = reduction.op == Operator::kMean;
+    if (reduction.result_dtype.bytes == sizeof(Value) && !divides) {
+      [[clang::always_inline]] return body([=](Index at, Value value, Index, auto length) {
+        static_cast<Value*>(results)[at] = length ? value : kEmpty;
+      });
     }
-    store_number(results, reduction.result_dtype, at, value);
+    [[clang::always_inline]] body([&](Index at, Value value, Index, auto length) {
+      if (length == 0) value = kEmpty;
+      if constexpr (std::is_floating_point_v<Value>) {
+        if (divides) value /= static_cast<Value>(length);
+      }
+      store_number(results, reduction.result_dtype, at, value);
+    });
   }
 };
 

@@ -46,8 +46,11 @@ struct Extreme {
     }
   }
 
-  SA_INLINE void write(void* results, Index at, Value code, Range range) const {
-    store_bits(results, dtype.bytes, at, range.size() ? unfolded(((code - rotation) ^ flip) & ones) : empty);
+  template <class Body>
+  SA_INLINE void with_writer(void* results, Body body) const {
+    [[clang::always_inline]] body([&](Index at, Value code, Index, auto length) {
+      store_bits(results, dtype.bytes, at, length ? unfolded(((code - rotation) ^ flip) & ones) : empty);
+    });
   }
 
   const void* values;
@@ -86,8 +89,11 @@ struct ArgExtreme {
         [&](Index element, Index row) { return Value{order(load_bits(values, bytes, element)), row}; });
   }
 
-  SA_INLINE void write(void* results, Index at, Value best, Range range) const {
-    store_bits(results, result_bytes, at, range.size() == 0 ? -1 : origins ? origins[best.row] : best.row - range.begin);
+  template <class Body>
+  SA_INLINE void with_writer(void* results, Body body) const {
+    [[clang::always_inline]] body([&](Index at, Value best, Index begin, auto length) {
+      store_bits(results, result_bytes, at, length == 0 ? -1 : origins ? origins[best.row] : best.row - begin);
+    });
   }
 };
 

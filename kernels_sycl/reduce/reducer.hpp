@@ -3,7 +3,8 @@
 // then joins them. The order of operations depends on positions alone, so the bits never vary.
 //
 // An operator has: Value; kIdentity; operator()(a, b), with a before b; with_reader(body), which
-// calls body(read) for read(element, row) -> Value; and write(results, at, value, range).
+// calls body(read) for read(element, row) -> Value; and with_writer(results, body), for
+// write(at, value, begin, length). The value of an empty segment is unspecified.
 #pragma once
 
 #include "reduce/segments.hpp"
@@ -52,8 +53,12 @@ struct ReduceJob {
   Index* head_ends;  // [tile]
   Value* tails;      // [tile][column]: what follows the tile's last end. The tree's levels come after.
 
+  SA_INLINE void write(Index at, Value value, Range range) const {
+    op.with_writer(results, [&](auto write) { write(at, value, range.begin, range.size()); });
+  }
+
   SA_INLINE void finish(Index tile, Index column, Index segment, Range range, Value value) const {
-    if (range.begin >= tile * segments.tile) return op.write(results, segment * columns + column, value, range);
+    if (range.begin >= tile * segments.tile) return write(segment * columns + column, value, range);
     heads[tile * columns + column] = value;
     if (column == 0) head_ends[tile] = range.end;
   }
@@ -65,6 +70,8 @@ template <class Op>
 struct ReduceTiles {
   using Value = typename Op::Value;
   static constexpr int kItems = kTailBits;
+  static constexpr int kMaxGroupSize = kReduceTuning.group_size;
+  static constexpr int kResidentGroups = sizeof(Value) == 4 ? 5 : sizeof(Value) == 8 ? 4 : 2;
 
   ReduceJob<Op> job;
 
@@ -77,7 +84,7 @@ struct ReduceTiles {
   static constexpr int padded(u32 i) { return i + i / 32; }
 
   static std::size_t local_bytes(int size, int) {
-    return local_size<Value>(padded(size * kItems)) + local_size<u16>(size * kItems + 1);
+    return local_size<Value>(padded(size * kItems)) + local_size<u8>(size * kItems) + local_size<u16>(size * kItems + 1);
   }
 
   void operator()(Team& team) const {
@@ -86,7 +93,11 @@ struct ReduceTiles {
     const Range tile = segments.tile_range(team.id());
     const TileStart start = segments.starts[team.id()];
     Value* staged = team.take<Value>(padded(segments.tile));
-    u16* ends = team.take<u16>(0);
+    u8* flags = team.take<u8>(segments.tile);
+    u16* ends = team.take<u16>(0);  // of the tile's segments, counted from the tile's start
+    const Index count = segments.starts[team.id() + 1].segment - start.segment;
+    // Only empty segments can outnumber the elements.
+    const bool listed = count <= segments.tile && !segments.need_repair();
 
     // Load.
     u32 tails = segments.tails ? segments.tails[team.id() * team.size() + team.rank()] : 0;
@@ -109,8 +120,11 @@ struct ReduceTiles {
         for (int i = 0; i < kItems; ++i) staged[padded(first + i * width)] = values[i];
       });
     }
-    if (!segments.tails) tails = tails_from_offsets(team, reinterpret_cast<u8*>(ends), tile, start);
-    team.sync();
+    if (segments.tails) {
+      team.sync();
+    } else {
+      tails = tails_from_offsets(team, flags, ends, listed ? count : -1, start);
+    }
 
     // Scan each item's stretch, then carry into its first segment from the items before.
     Value* mine = staged + padded(team.rank() * kItems);
@@ -141,28 +155,56 @@ struct ReduceTiles {
 
     // Write, an item for each segment.
     const auto finish = [&](Index segment, Range range) {
-      job.finish(team.id(), 0, segment, range,
-                 range.size() ? staged[padded(range.end - 1 - tile.begin)] : Op::kIdentity);
+      job.finish(team.id(), 0, segment, range, staged[range.size() ? padded(range.end - 1 - tile.begin) : 0]);
     };
-    if (!segments.tails) return segments.visit_offsets(team, team.id(), finish);
-    for (u32 nth = team.rank(); nth < scanned.total.ends; nth += team.size()) {
-      const Range range{nth ? tile.begin + ends[nth - 1] : start.begin, tile.begin + ends[nth]};
-      segments.labels.write(start.segment + nth, range);
-      if (job.results) finish(start.segment + nth, range);
+    if (!listed) return segments.visit_offsets(team, team.id(), finish);
+    if (count == 0) return;
+    const Range first{start.begin, tile.begin + ends[0]};
+    if (job.results) {
+      if (team.rank() == 0) finish(start.segment, first);
+      op.with_writer(job.results, [&](auto write) {
+#pragma unroll 2
+        for (u32 nth = team.rank() ? team.rank() : team.size(); nth < static_cast<u32>(count); nth += team.size()) {
+          const u32 begin = ends[nth - 1], end = ends[nth];
+          write(start.segment + nth, staged[padded(std::max(end, 1u) - 1)], tile.begin + begin, end - begin);
+        }
+      });
     }
+    segments.labels.write_all(team, start.segment, count, [&](u32 nth) {
+      return nth ? Range{tile.begin + ends[nth - 1], tile.begin + ends[nth]} : first;
+    });
   }
 
-  SA_INLINE u32 tails_from_offsets(const Team& team, u8* flags, Range tile, TileStart start) const {
+  // Also lists the ends, if `count` says how many there are. It ends with a barrier.
+  SA_INLINE u32 tails_from_offsets(const Team& team, u8* flags, u16* ends, int count, TileStart start) const {
+    const Range tile = job.segments.tile_range(team.id());
     Pack<u32>* mine = reinterpret_cast<Pack<u32>*>(flags) + team.rank();
     *mine = {};
+    // An end within the tile is known by its low bits.
+    const u32 words_apart = job.segments.offsets.bytes() / 4;
+    const u32* low_words = static_cast<const u32*>(job.segments.offsets.data) + (start.segment + 1) * words_apart;
+    constexpr int kInFlight = 8;
+    for (int first = team.first_striped(kInFlight); first < count; first += kInFlight * team.size()) {
+      u32 loaded[kInFlight];
+      load_striped(loaded, low_words + first * words_apart, team.sub.width() * words_apart, (count - first) * words_apart);
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        if (first + i * team.sub.width() < count) ends[first + i * team.sub.width()] = loaded[i] - tile.begin;
+      }
+    }
     team.sync();
     // Elements before the first offset belong to no segment, so they are closed off too.
-    if (team.rank() == 0 && start.begin > tile.begin && start.begin <= tile.end) {
-      flags[start.begin - 1 - tile.begin] = 1;
+    const int opening = std::clamp<Index>(start.begin - tile.begin, 0, tile.size() + 1);
+    if (team.rank() == 0 && opening > 0 && opening <= tile.size()) flags[opening - 1] = 1;
+#pragma unroll 4
+    for (int nth = team.rank(); nth < count; nth += team.size()) {
+      if (ends[nth] > (nth ? ends[nth - 1] : opening)) flags[ends[nth] - 1] = 1;
     }
-    job.segments.visit_offsets(team, team.id(), [&](Index, Range range) {
-      if (range.size()) flags[range.end - 1 - tile.begin] = 1;
-    });
+    if (count < 0) {
+      job.segments.visit_offsets(team, team.id(), [&](Index, Range range) {
+        if (range.size()) flags[range.end - 1 - tile.begin] = 1;
+      });
+    }
     team.sync();
     const Pack<u32> words = *mine;
     u32 tails = 0;
@@ -218,7 +260,7 @@ SA_INLINE void join_tiles(const ReduceJob<Op>& job, Index nth, Index column) {
     level += size * job.columns;
     todo = parents;
   }
-  op.write(job.results, start.segment * job.columns + column, op(left, right),
+  job.write(start.segment * job.columns + column, op(left, right),
            {start.begin, job.head_ends[nth]});
 }
 

@@ -19,6 +19,9 @@ template <class Bits>
 struct MarkTails {
   using Image = ImageOf<Bits>;
 
+  static constexpr int kMaxGroupSize = 256;
+  static constexpr int kResidentGroups = sizeof(Bits) == 8 ? 4 : 8;
+
   const Bits* keys;
   KeyOrder<Image> order;
   Segments segments;
@@ -28,16 +31,18 @@ struct MarkTails {
   template <class Group>
   void operator()(Group& group) const {
     const Range tile = segments.tile_range(group.id());
-    TileStart found;
+    // The count in the low half and the last end in the high one make the reduction cheap.
+    const auto join = [](u32 a, u32 b) { return std::max(a, (b & 0xffff'0000) | (a & 0xffff)) + (b & 0xffff); };
+    u32 found = 0;
     for (int word = group.rank(); word < segments.tile / kTailBits; word += group.size()) {
       const Index first = tile.begin + word * kTailBits;
       const u32 bits = first + kTailBits < segments.elements ? inner_word(keys + first) : last_word(first);
-      tails[first / kTailBits] = bits;
-      if (bits) found = {found.segment + sycl::popcount(bits), first + 32 - sycl::clz(bits)};
+      tails[static_cast<u64>(first) / kTailBits] = bits;
+      if (bits) found = join(found, sycl::popcount(bits) + ((word * kTailBits + 32 - sycl::clz(bits)) << 16));
     }
-    found = group.reduce(found, {}, JoinStarts{});
+    found = group.reduce(found, 0u, join);
     if (group.rank() > 0) return;
-    starts[group.id()] = found;
+    starts[group.id()] = {found & 0xffff, found ? tile.begin + (found >> 16) : 0};
     if (group.id() == 0) starts[segments.tiles] = {};
   }
 
@@ -88,7 +93,7 @@ Segments segments_from_runs(Stream& stream, Index elements, int tile, const void
   TailBits* tails = stream.scratch<TailBits>(segments.tiles * (tile / kTailBits));
   TileStart* starts = stream.scratch<TileStart>(segments.tiles + 1);
   with_width(dtype.bytes, [&]<class Bits>(Bits) {
-    stream.launch_either("reduce.mark_tails", segments.tiles, tile / kTailBits,
+    stream.launch_either("reduce.mark_tails", segments.tiles, std::min(tile / kTailBits, tune("T_MARK", 256)),
                          MarkTails<Bits>{static_cast<const Bits*>(keys), KeyOrder<ImageOf<Bits>>({dtype}),
                                          segments, tails, starts});
   });

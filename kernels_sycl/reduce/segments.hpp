@@ -21,7 +21,7 @@ struct TileStart {
   Index begin = 0;
 };
 
-// What is written for each run, apart from its values. Any of the outputs may be null.
+// What is written for each run, apart from its values: nothing, keys, keys and counts, or all three.
 struct Labels {
   const void* keys = nullptr;
   int key_bytes = 0;
@@ -34,6 +34,27 @@ struct Labels {
     if (first_keys) store_bits(first_keys, key_bytes, run, load_bits(keys, key_bytes, range.begin));
     if (counts) counts[run] = range.size();
     if (firsts) firsts[run] = origins[range.begin];
+  }
+
+  // The same for `count` runs, with several loads in flight.
+  template <class RangeOf>
+  SA_INLINE void write_all(const Team& team, Index first_run, u32 count, RangeOf range_of) const {
+    if (!first_keys) return;
+    constexpr u32 kInFlight = 4;
+    const u32 size = team.size();
+    u32 nth = team.rank();
+    if (!counts) {
+      with_width(key_bytes, [&]<class Bits>(Bits) {
+        for (; nth + (kInFlight - 1) * size < count; nth += kInFlight * size) {
+          Bits loaded[kInFlight];
+#pragma unroll
+          for (u32 i = 0; i < kInFlight; ++i) loaded[i] = static_cast<const Bits*>(keys)[range_of(nth + i * size).begin];
+#pragma unroll
+          for (u32 i = 0; i < kInFlight; ++i) static_cast<Bits*>(first_keys)[first_run + nth + i * size] = loaded[i];
+        }
+      });
+    }
+    for (; nth < count; nth += size) write(first_run + nth, range_of(nth));
   }
 };
 
@@ -50,28 +71,20 @@ struct Segments {
 
   SA_INLINE Range tile_range(Index nth) const { return block_of(nth, tile, elements); }
 
+  SA_INLINE bool need_repair() const { return disordered && *disordered; }
+
   // The group calls `visit(segment, range)` for each segment of a tile. From offsets only.
   template <class Group, class Visit>
   SA_INLINE void visit_offsets(const Group& group, Index nth, Visit visit) const {
     const TileStart start = starts[nth];
     const Index stop = starts[nth + 1].segment;
-    if (disordered && *disordered) {
+    if (need_repair()) {
       return walk_repaired(group, offsets, {start.segment + 1, stop + 1}, elements, start.begin,
                            [&](Index i, Index, Range range) { visit(i - 1, range); });
     }
-    offsets.typed([&](const auto* data) {
-      constexpr int kInFlight = 4;
-      const Index step = group.size();
-      Index segment = start.segment + group.rank();
-      for (; segment + (kInFlight - 1) * step < stop; segment += kInFlight * step) {
-        Range ranges[kInFlight];
-#pragma unroll
-        for (int i = 0; i < kInFlight; ++i) ranges[i] = {data[segment + i * step], data[segment + i * step + 1]};
-#pragma unroll
-        for (int i = 0; i < kInFlight; ++i) visit(segment + i * step, ranges[i]);
-      }
-      for (; segment < stop; segment += step) visit(segment, Range{data[segment], data[segment + 1]});
-    });
+    for (Index segment = start.segment + group.rank(); segment < stop; segment += group.size()) {
+      visit(segment, Range{offsets[segment], offsets[segment + 1]});
+    }
   }
 };
 

@@ -16,7 +16,7 @@ inline constexpr ReduceTuning kReduceTuning{
     .group_size = 256,
     .stage_bytes = 32768,
     .walk_tile = 2048,
-    .column_walk_bytes = 1024,
+    .column_walk_bytes = 2048,
     .fan_in = 64,
 };
 

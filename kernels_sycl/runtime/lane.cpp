@@ -43,7 +43,7 @@ std::shared_ptr<Lane> open_lane(const void* queue) {
   return std::make_shared<Lane>(*static_cast<const sycl::queue*>(queue));
 }
 
-const void* queue_of(const Lane& lane) { return &lane.queue; }
+
 
 void order_after(Lane& lane, const void* event) {
   const auto& foreign = *static_cast<const sycl::event*>(event);

@@ -40,7 +40,7 @@ struct PoolUsage {
 // A lane is our work on one queue: a chain in which each step waits for the one before.
 // `queue` and `event` below point to a sycl::queue and a sycl::event.
 std::shared_ptr<Lane> open_lane(const void* queue);
-const void* queue_of(const Lane& lane);
+
 
 // Makes the lane's next step wait for `event` too.
 void order_after(Lane& lane, const void* event);

@@ -21,9 +21,10 @@ void read_variable(const char* name, const char* expected, Accept accept) {
 
 Settings Settings::from_environment() {
   Settings settings;
-  read_variable("SYCL_ALGOS_KERNELS", "'gpu' or 'cpu'", [&](std::string_view value) {
+  read_variable("SYCL_ALGOS_KERNELS", "'gpu', 'cpu' or 'nvidia'", [&](std::string_view value) {
     if (value == "gpu") settings.family = Family::kGpu;
     if (value == "cpu") settings.family = Family::kCpu;
+    if (value == "nvidia") settings.family = Family::kNvidia;
     return settings.family.has_value();
   });
   read_variable("SYCL_ALGOS_MAX_GROUP_SIZE", "64 or more", [&](std::string_view value) {

@@ -7,7 +7,8 @@
 namespace sa {
 
 // GPU kernels cooperate in work-groups; CPU kernels give each work-item a long stretch of its own.
-enum class Family { kGpu, kCpu };
+// NVIDIA's are the GPU kernels, plus paths on which groups wait for each other.
+enum class Family { kGpu, kCpu, kNvidia };
 
 struct Settings {
   std::optional<Family> family;

@@ -61,7 +61,8 @@ class Stream {
   Stream(const std::shared_ptr<Lane>& lane, const Settings& settings)
       : lane_(lane), settings_(settings) {}
 
-  bool gpu_kernels() const { return settings_.family.value_or(device().family) == Family::kGpu; }
+  bool gpu_kernels() const { return family() != Family::kCpu; }
+  bool groups_may_wait() const { return family() == Family::kNvidia; }
   int compute_units() const { return device().compute_units; }
   // What a kernel may take of a group's local memory.
   std::size_t local_bytes() const { return device().local_bytes - Team::kReservedBytes; }
@@ -181,6 +182,7 @@ class Stream {
  private:
   static constexpr int kWorkers = 256;
 
+  Family family() const { return settings_.family.value_or(device().family); }
   Device& device() const { return lane_->device; }
   void log_launch(const char* name, const Launch& launch, const KernelLimits& limits) const;
 

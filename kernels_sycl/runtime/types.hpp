@@ -67,10 +67,11 @@ SA_INLINE I first_where(I begin, std::type_identity_t<I> end, Predicate reached)
 // Calls `body` with a zero of the unsigned type that is `bytes` wide.
 template <class Body>
 SA_INLINE decltype(auto) with_width(int bytes, Body body) {
-  if (bytes == 4) return body(u32{});
-  if (bytes == 8) return body(u64{});
-  if (bytes == 2) return body(u16{});
-  return body(u8{});
+  // A call that is left in a kernel sends all that `body` captures to memory.
+  [[clang::always_inline]] return bytes == 4   ? body(u32{})
+                                  : bytes == 8 ? body(u64{})
+                                  : bytes == 2 ? body(u16{})
+                                               : body(u8{});
 }
 
 struct __attribute__((visibility("default"))) DeviceError : std::runtime_error {

@@ -17,7 +17,7 @@ struct CountDigitsAlone {
   void operator()(Solo& solo) const {
     const u32 chunk = solo.id();
     if (chunk >= pass.tiling.counts().chunks || !pass.counts()) return;
-    const LongRow row = pass.tiling.row_of_chunk(chunk);
+    const LongRow row = pass.tiling.row(pass.tiling.row_of_chunk(chunk));
     const Range tile = pass.tiling.tile_range(row, chunk - row.first_chunk);
     const Bits* keys = static_cast<const Bits*>(pass.counted_keys());
     u32* counts = solo.take<u32>(kTables * kDigits);
@@ -69,7 +69,7 @@ struct ScatterAlone {
   void operator()(Solo& solo) const {
     const u32 chunk = solo.id();
     if (chunk >= pass.tiling.counts().chunks || !pass.route.runs(pass.index)) return;
-    const LongRow row = pass.tiling.row_of_chunk(chunk);
+    const LongRow row = pass.tiling.row(pass.tiling.row_of_chunk(chunk));
     const Range tile = pass.tiling.tile_range(row, chunk - row.first_chunk);
     const Buffer from = pass.route.from(pass.index);
     const Buffer to = pass.route.to(pass.index);
@@ -113,6 +113,7 @@ struct ScatterAlone {
         store_batch(digits + i, order(load_batch<Image>(keys + first + i)) >> pass.shift & pass.mask);
       }
       for (; i < count; ++i) digits[i] = pass.digit(order(Image{keys[first + i]}));
+#pragma unroll 4
       for (i = 0; i < count; ++i) hold(first + i, digits[i]);
     }
     for (int digit = 0; digit < kDigits; ++digit) flush(digit, ends[digit] - digit * line);

@@ -15,7 +15,7 @@ struct CountDigits {
     const Tiling& tiling = pass.tiling;
     const u32 chunk = team.id();
     if (chunk >= tiling.counts().chunks || !pass.counts()) return;
-    const LongRow row = tiling.row_of_chunk(chunk);
+    const LongRow row = tiling.row(tiling.row_of_chunk(chunk));
     const Bits* keys = static_cast<const Bits*>(pass.counted_keys());
     u32* counts = team.take<u32>(kDigits);
     for (int digit = team.rank(); digit < kDigits; digit += team.size()) counts[digit] = 0;
@@ -39,16 +39,9 @@ struct CountDigits {
       team.sync();
     }
 
-    u32 lower = 0;
-    for (int base = 0; base < kDigits; base += team.size()) {
-      const int digit = base + team.rank();
-      const u32 count = digit < kDigits ? counts[digit] : 0;
-      const Scanned<u32> scanned = team.scan(count, 0u, Plus{});
-      if (digit < kDigits) {
-        pass.chunk_counts[Index{chunk} * kDigits + digit] = lower + scanned.before + count;
-      }
-      lower += scanned.total;
-    }
+    scan_digits(team, counts, [&](int digit, u32 lower, u32 own) {
+      pass.chunk_counts[Index{chunk} * kDigits + digit] = lower + own;
+    });
     if (pass.index > 0) return;
     varying = team.reduce(varying, Image{0}, BitOr{});
     if (team.rank() == 0) pass.varying[chunk] = varying;
@@ -56,11 +49,12 @@ struct CountDigits {
 };
 
 // A team sorts one tile by the digit in local memory, so that its writes come in runs.
-template <class Bits, class Carried>
+template <class Bits, class Carried, bool kLooksBack>
 struct ScatterTile {
   using Image = ImageOf<Bits>;
   static constexpr PassTuning kTuning = pass_tuning(sizeof(Bits), kCarriedBytes<Carried>);
   static constexpr int kItems = kTuning.keys_per_item;
+  static constexpr int kLineBytes = 64;
   static constexpr int kMaxGroupSize = kTuning.group_size;
   static constexpr int kResidentGroups = kTuning.resident_groups;
 
@@ -68,15 +62,22 @@ struct ScatterTile {
   KeyOrder<Image> order;
 
   static std::size_t local_bytes(int size, int width) {
-    return local_size<Index>(kDigits) + DigitRanker::local_bytes(size, width) +
+    return local_size<u32>(1) + local_size<Index>(kDigits) + DigitRanker::local_bytes(size, width) +
            size * kItems * (sizeof(Bits) + kCarriedBytes<Carried>);
   }
 
   void operator()(Team& team) const {
     const Tiling& tiling = pass.tiling;
-    const u32 id = team.id();
-    if (id >= tiling.counts().tiles || !pass.route.runs(pass.index)) return;
-    const LongRow row = tiling.row_of_tile(id);
+    const LookBack& look_back = pass.look_back;
+    if (team.id() >= tiling.counts().tiles || !pass.route.runs(pass.index)) return;
+    u32* ticket = team.take<u32>(1);
+    if constexpr (kLooksBack) {
+      if (team.rank() == 0) *ticket = GlobalAtomic<u32>(look_back.tickets[pass.index]).fetch_add(1);
+      team.sync();
+    }
+    const u32 id = kLooksBack ? *ticket : team.id();
+    const u32 nth_row = tiling.row_of_tile(id);
+    const LongRow row = tiling.row(nth_row);
     const Range tile = tiling.tile_range(row, id - row.first_tile);
     const Buffer from = pass.route.from(pass.index);
     const int count = tile.size();
@@ -90,12 +91,16 @@ struct ScatterTile {
     // Load.
     Image keys[kItems];
     const Bits* source = static_cast<const Bits*>(from.keys) + tile.begin + first;
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) keys[i] = i * width < count - first ? source[i * width] : 0;
+stream_in(keys, source, width, count - first);
+    if (from.payload && pass.fraction != 0.99f && pass.fraction != 0.01f) {
+      const auto* items = static_cast<const std::byte*>(from.payload) + tile.begin * from.payload_bytes;
+      for (int at = team.rank() * kLineBytes; at < count * from.payload_bytes; at += team.size() * kLineBytes) prefetch(items + at);
+    }
     const Index chunk = row.first_chunk + (id - row.first_tile) / tiling.tiles_per_chunk;
     for (int digit = team.rank(); digit < kDigits; digit += team.size()) {
-      shifts[digit] = pass.chunk_starts[chunk * kDigits + digit] +
-                      pass.tile_counts[Index{id} * kDigits + digit];
+      shifts[digit] = kLooksBack
+                          ? row.range.begin + look_back.starts[(Index{nth_row} * look_back.passes + pass.index) * kDigits + digit]
+                          : pass.chunk_starts[chunk * kDigits + digit] + pass.tile_counts[Index{id} * kDigits + digit];
     }
 
     // Rank. The padding has the largest digit and comes last, so it stays last.
@@ -110,7 +115,15 @@ struct ScatterTile {
         if (i * width >= count - first) slots[i] = kDigits - 1;
       }
     }
-    ranker.rank(slots, kItems);
+    const auto own_count = [&](int digit) {
+      return (digit + 1 < kDigits ? ranker.start(digit + 1) : count) - ranker.start(digit);
+    };
+    const LookBack::States states(pass.route.runs_before(pass.index));
+    ranker.rank(slots, kItems, [&] {
+      for (int digit = team.rank(); kLooksBack && digit < kDigits; digit += team.size()) {
+        look_back.publish(id, digit, id == row.first_tile ? states.total : states.own, own_count(digit));
+      }
+    });
 
     // Stage in order.
 #pragma unroll
@@ -122,28 +135,60 @@ struct ScatterTile {
       for (int i = 0; i < kItems; ++i) staged_items[slots[i]] = items[i];
     }
     for (int digit = team.rank(); digit < kDigits; digit += team.size()) {
-      shifts[digit] -= ranker.start(digit);
+      Index shift = -Index{ranker.start(digit)};
+      if constexpr (kLooksBack) {
+        const u32 before = look_back.count_before(row.first_tile, id, digit, states);
+        look_back.publish(id, digit, states.total, before + own_count(digit));
+        shift += before;
+      }
+      shifts[digit] += shift;
     }
     team.sync();
 
     // Write.
     const Buffer to = pass.route.to(pass.index);
-    order.specialised([&](auto image_of) {
-      with_item_type(to.payload_bytes, [&]<class Item>(Item) {
+    const auto write = [&](auto image_of, auto with_keys, auto item, int slot) __attribute__((always_inline)) {
+      const Bits key = staged_keys[slot];
+      const Index position = shifts[pass.digit(image_of(key))] + slot;
+      if (with_keys) static_cast<Bits*>(to.keys)[position] = key;
+      if constexpr (kCarriedBytes<Carried> > 0) {
+        static_cast<decltype(item)*>(to.payload)[position] = staged_items[slot];
+      }
+    };
+    // The usual cases have no branch between their loads, so that those overlap.
+    const auto write_all = [&](auto with_keys, auto item) __attribute__((always_inline)) {
+      order.specialised([&](auto image_of) {
 #pragma unroll
-        for (int i = 0; i < kItems; ++i) {
-          const int slot = first + i * width;
-          if (i * width >= count - first) continue;
-          const Bits key = staged_keys[slot];
-          const Index position = shifts[pass.digit(image_of(key))] + slot;
-          if (kCarriedBytes<Carried> == 0 || to.keys) static_cast<Bits*>(to.keys)[position] = key;
-          if constexpr (kCarriedBytes<Carried> > 0) {
-            static_cast<Item*>(to.payload)[position] = staged_items[slot];
-          }
-        }
+        for (int i = 0; i < kItems; ++i) write(image_of, with_keys, item, first + i * width);
       });
+    };
+    const bool full = count == static_cast<int>(tiling.tile);
+    if (full && to.keys && to.payload_bytes == kCarriedBytes<Carried>) return write_all(std::true_type{}, Carried{});
+    with_item_type(to.payload_bytes, [&]<class Item>(Item item) {
+      if constexpr (sizeof(Item) >= 4) {
+        if (full && !to.keys) return write_all(std::false_type{}, item);
+      }
+#pragma unroll 4
+      for (int slot = team.rank(); slot < count; slot += team.size()) write(order, to.keys != nullptr, item, slot);
     });
   }
+
+  template <class Item, class T>  // TUNE
+  SA_INLINE void stream_in(Item (&items)[kItems], const T* data, int step, int left) const {
+#ifdef __NVPTX__
+    if constexpr (sizeof(T) >= 4) if (pass.fraction > 0.5f && (kItems - 1) * step < left) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        T value;
+        if constexpr (sizeof(T) == 4) asm volatile("ld.global.cs.u32 %0, [%1];" : "=r"(value) : "l"(data + i * step));
+        else asm volatile("ld.global.cs.u64 %0, [%1];" : "=l"(value) : "l"(data + i * step));
+        items[i] = value;
+      }
+      return;
+    }
+#endif
+    load_striped(items, data, step, left);
+  }  // ENDTUNE
 
   // A payload may be narrower in memory than in registers, and indices may be wider.
   template <class Body>
@@ -164,35 +209,39 @@ struct ScatterTile {
       return;
     }
     with_item_type(from.payload_bytes, [&]<class Item>(Item) {
-      const Item* source = static_cast<const Item*>(from.payload) + first;
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) items[i] = i * width < left ? source[i * width] : 0;
+      stream_in(items, static_cast<const Item*>(from.payload) + first, width, left);
     });
   }
 };
 
+template <class Bits, class Carried, bool kLooksBack>
+PassKernels kernels_for(Stream& stream, Order order) {
+  using Count = CountDigits<Bits>;
+  using Scatter = ScatterTile<Bits, Carried, kLooksBack>;
+  const KeyOrder<ImageOf<Bits>> key_order(order);
+  const int size = stream.team_size<Scatter>(Scatter::kMaxGroupSize, Scatter::local_bytes);
+  const std::size_t local = Scatter::local_bytes(size, stream.limits<Team, Scatter>().sub_group_width);
+  return {.tile = static_cast<u32>(size * Scatter::kItems),
+          .count =
+              [=, &stream](const Pass& pass) {
+                const int count_size = stream.team_size<Count>(kSortTuning.count_group_size);
+                stream.launch<Team>("sort.count", {pass.tiling.most.chunks, count_size, local_size<u32>(kDigits)},
+                                    Count{pass, key_order});
+              },
+          .scatter =
+              [=, &stream](const Pass& pass) {
+                stream.launch<Team>("sort.scatter", {pass.tiling.most.tiles, size, local}, Scatter{pass, key_order});
+              }};
+}
+
 }  // namespace
 
-PassKernels gpu_pass_kernels(Stream& stream, Order order, int carried_bytes) {
+PassKernels gpu_pass_kernels(Stream& stream, Order order, int carried_bytes, bool looks_back) {
   return with_widths(order.dtype.bytes, carried_bytes, [&]<class Bits, class Carried>(Bits, Carried) {
-    using Count = CountDigits<Bits>;
-    using Scatter = ScatterTile<Bits, Carried>;
-    const KeyOrder<ImageOf<Bits>> key_order(order);
-    const int count_size = stream.team_size<Count>(tune("T_COUNT", kSortTuning.count_group_size));
-    const int size = stream.team_size<Scatter>(std::min(tune("T_SCATTER", 1024), Scatter::kMaxGroupSize), Scatter::local_bytes);
-    const std::size_t local = Scatter::local_bytes(size, stream.limits<Team, Scatter>().sub_group_width);
-    return PassKernels{
-        .tile = static_cast<u32>(size * Scatter::kItems),
-        .count =
-            [=, &stream](const Pass& pass) {
-              stream.launch<Team>("sort.count", {pass.tiling.most.chunks, count_size, local_size<u32>(kDigits)},
-                                  Count{pass, key_order});
-            },
-        .scatter =
-            [=, &stream](const Pass& pass) {
-              stream.launch<Team>("sort.scatter", {pass.tiling.most.tiles, size, local},
-                                  Scatter{pass, key_order});
-            }};
+    if constexpr (sizeof(Bits) >= LookBack::kNarrowestKey) {
+      if (looks_back) return kernels_for<Bits, Carried, true>(stream, order);
+    }
+    return kernels_for<Bits, Carried, false>(stream, order);
   });
 }
 

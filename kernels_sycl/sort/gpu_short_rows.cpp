@@ -5,29 +5,38 @@
 namespace sa {
 namespace {
 
-// A team packs the tiny rows among its own side by side. Each key then counts those that precede it.
+// A team packs the tiny rows among its own side by side, and merge-sorts them all at once: each key
+// finds its place in a short run by counting, and then in ever longer ones by binary search.
 template <class Bits>
 struct SortTinyRows {
   using Image = ImageOf<Bits>;
+  static constexpr int kItems = 4;
+  static constexpr int kRun = 8;
+  static constexpr int kMaxGroupSize = kSortTuning.tiny_group_size;
+  static constexpr int kResidentGroups = 4;
 
   SortJob<Bits> job;
   int rows_per_team;  // at most one for each item
-  int tiny;
-  int capacity;
+  int tiny;           // at most kItems for each item
 
-  std::size_t local_bytes(int size) const {
-    return local_size<Index>(size) + local_size<int>(size + 1) + local_size<Image>(capacity) +
-           local_size<Bits>(capacity) + local_size<u16>(capacity) +
-           local_size<std::byte>(job.payload.from ? capacity * job.payload.bytes : 0);
+  static std::size_t local_bytes(int size, int) {
+    return local_size<Index>(size) + local_size<int>(size + 1) + 2 * local_size<Image>(size * kItems);
   }
 
+  // A key, and where it and its row lie among the packed keys.
+  struct Key {
+    Image image = 0;
+    int row_start = 0;
+    int length = 0;  // 0 if the item has no key here
+    int place = 0;
+  };
+
   void operator()(Team& team) const {
+    const int capacity = team.size() * kItems;
     Index* begins = team.take<Index>(team.size());
     int* starts = team.take<int>(team.size() + 1);
     Image* images = team.take<Image>(capacity);
-    Bits* keys = team.take<Bits>(capacity);
-    u16* owners = team.take<u16>(capacity);
-    void* items = team.take<std::byte>(0);
+    Image* spare = team.take<Image>(capacity);
     const Payload& payload = job.payload;
 
     // Give each row its place among the packed keys.
@@ -46,37 +55,96 @@ struct SortTinyRows {
       last = first_where(first + 1, rows, [&](int row) { return starts[row + 1] - base > capacity; });
       const int count = starts[last] - base;
 
-      // Stage as many whole rows as fit.
-      for (int i = team.rank(); i < count; i += team.size()) {
-        const int row = first_where(first, last - 1, [&](int r) { return starts[r + 1] > base + i; });
-        const Index position = begins[row] + (base + i - starts[row]);
+      // Load as many whole rows as fit.
+      Key keys[kItems];
+      Bits bits[kItems];
+      int owners[kItems];
+      int longest = 0;
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        const int at = team.first_striped(kItems) + i * team.sub.width();
+        if (at >= count) continue;
+        const int row = first_where(first, last - 1, [&](int r) { return starts[r + 1] > base + at; });
+        keys[i] = {0, starts[row] - base, starts[row + 1] - starts[row], base + at - starts[row]};
+        bits[i] = job.keys[begins[row] + keys[i].place];
         owners[i] = row;
-        keys[i] = job.keys[position];
-        images[i] = job.compared(keys[i]);
-        if (payload.from) {
-          store_bits(items, payload.bytes, i, load_bits(payload.from, payload.bytes, position));
-        }
+        longest = std::max(longest, keys[i].length);
       }
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        if (keys[i].length) images[keys[i].row_start + keys[i].place] = keys[i].image = job.compared(bits[i]);
+      }
+      longest = team.reduce(longest, 0, Larger{});
       team.sync();
 
-      // Count and write.
-      for (int i = team.rank(); i < count; i += team.size()) {
-        const int row = owners[i];
-        const int begin = starts[row] - base;
-        const int end = starts[row + 1] - base;
-        const Image image = images[i];
-        int place = 0;
-#pragma unroll 4
-        for (int j = begin; j < end; ++j) place += comes_first(images[j], j, image, i);
-        const Index position = begins[row] + place;
-        if (job.sorted_keys) job.sorted_keys[position] = keys[i];
-        if (!payload.to) continue;
-        const u64 index = (payload.absolute ? begins[row] : 0) + i - begin;
-        store_bits(payload.to, payload.bytes, position,
-                   payload.from ? load_bits(items, payload.bytes, i) : index);
+      // Sort.
+#pragma unroll
+      for (Key& key : keys) {
+        if (key.length) place_in_run(key, images);
+      }
+      for (int run = kRun; run < longest; run *= 2) {
+        std::swap(images, spare);
+#pragma unroll
+        for (const Key& key : keys) {
+          if (key.length) images[key.row_start + key.place] = key.image;
+        }
+        team.sync();
+        merge(keys, images, run);
+      }
+
+      // Write, once all is read, since this may be in place.
+      u64 items[kItems];
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        if (!keys[i].length || !payload.to) continue;
+        const int column = team.first_striped(kItems) + i * team.sub.width() - keys[i].row_start;
+        const Index position = begins[owners[i]] + column;
+        items[i] = payload.from ? load_bits(payload.from, payload.bytes, position) : payload.absolute ? position : column;
       }
       team.sync();
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        if (!keys[i].length) continue;
+        const Index position = begins[owners[i]] + keys[i].place;
+        if (job.sorted_keys) job.sorted_keys[position] = bits[i];
+        if (payload.to) store_bits(payload.to, payload.bytes, position, items[i]);
+      }
     }
+  }
+
+  static SA_INLINE void place_in_run(Key& key, const Image* images) {
+    const int first = key.place & -kRun;
+    const int own = key.place - first;
+    key.place = first;
+#pragma unroll
+    for (int j = 0; j < kRun; ++j) {
+      if (first + j < key.length) key.place += comes_first(images[key.row_start + first + j], j, key.image, own);
+    }
+  }
+
+  // Each key adds to its place the keys of the neighbouring run that precede it.
+  static SA_INLINE void merge(Key (&keys)[kItems], const Image* images, int run) {
+    int found[kItems], start[kItems], end[kItems];
+    Image limit[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      // A key of the left run wins ties, so it counts only what is smaller.
+      const bool left = (keys[i].place & run) == 0;
+      limit[i] = keys[i].image - left;
+      found[i] = start[i] = keys[i].row_start + ((keys[i].place ^ run) & -run);
+      end[i] = keys[i].length && !(left && keys[i].image == 0)
+                   ? std::min(start[i] + run, keys[i].row_start + keys[i].length)
+                   : start[i];
+    }
+    for (int step = run; step > 0; step /= 2) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        const int next = found[i] + step;
+        if (next <= end[i] && images[next - 1] <= limit[i]) found[i] = next;
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) keys[i].place = (keys[i].place & ~run) + found[i] - start[i];
   }
 };
 
@@ -126,15 +194,12 @@ struct SortLocalRows {
     // Load. The padding has the largest digits and comes last, so it stays last.
     Image images[kItems];
     const Bits* keys = job.keys + row.begin;
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      images[i] = i < used && first + i * width < length ? keys[first + i * width] : 0;
-    }
+load_striped(images, keys + first, width, std::min(length - first, used * width));
     const Image reference = job.compared(keys[0]);
     Image varying = 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      if (i >= used) break;
+      if (i >= used) continue;
       const bool real = first + i * width < length;
       images[i] = real ? job.compared(images[i]) : kMax<Image>;
       if (real) varying |= images[i] ^ reference;
@@ -147,23 +212,23 @@ struct SortLocalRows {
       u32 slots[kItems];
 #pragma unroll
       for (int i = 0; i < kItems; ++i) slots[i] = (images[i] >> shift) % kDigits;
-      ranker.rank(slots, used);
+      ranker.rank(slots, used, [] {});
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        if (i >= used) break;
+        if (i >= used) continue;
         slots[i] += origins[first + i * width] << 16;
       }
       team.sync();
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        if (i >= used) break;
+        if (i >= used) continue;
         stage[slots[i] & 0xffff] = images[i];
         origins[slots[i] & 0xffff] = slots[i] >> 16;
       }
       team.sync();
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        if (i >= used) break;
+        if (i >= used) continue;
         images[i] = stage[first + i * width];
       }
     }
@@ -173,21 +238,25 @@ struct SortLocalRows {
 
 }  // namespace
 
-void sort_tiny_rows(Stream& stream, const SortRequest& request) {
+Index longest_tiny_row(const Stream& stream, const SortRequest& request) {
+  return with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
+    using Kernel = SortTinyRows<Bits>;
+    const Index size = stream.team_size<Kernel>(tune("T_TGROUP", Kernel::kMaxGroupSize), Kernel::local_bytes);
+    return std::min<Index>(tune("T_TINY", kSortTuning.tiny_row), size * Kernel::kItems);
+  });
+}
+
+void sort_tiny_rows(Stream& stream, const SortRequest& request, Index tiny) {
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     using Kernel = SortTinyRows<Bits>;
     const Rows& rows = request.rows;
-    const int tiny = tune("T_TINY", kSortTuning.tiny_row);
-    Kernel kernel{SortJob<Bits>(request), 0, tiny, static_cast<int>(kSortTuning.tiny_keys_per_round)};
-    const int size = stream.team_size<Kernel>(kSortTuning.tiny_group_size,
-                                              [&](int size, int) { return kernel.local_bytes(size); });
-    // Ragged rows may mostly be too long for this kernel, and then large shares are passed quickly.
-    const Index share = rows.ragged() ? rows.count / (8 * stream.compute_units()) : 0;
-    kernel.rows_per_team = std::clamp<Index>(
-        std::max(share, kernel.capacity / std::min<Index>(rows.longest, tiny)), 1, size);
-    stream.launch<Team>("sort.tiny_rows",
-                        {ceil_div<Index>(rows.count, kernel.rows_per_team), size, kernel.local_bytes(size)},
-                        kernel);
+    const int size = stream.team_size<Kernel>(tune("T_TGROUP", Kernel::kMaxGroupSize), Kernel::local_bytes);
+    // Ragged rows go in large shares, which pack better and are passed quickly if they are not tiny.
+    const Index share = rows.ragged() ? rows.count / (64 * stream.compute_units()) : 0;
+    const int rows_per_team = std::clamp<Index>(
+        std::max(share, size * Kernel::kItems / std::min(rows.longest, tiny)), 1, size);
+    stream.launch<Team>("sort.tiny_rows", {ceil_div<Index>(rows.count, rows_per_team), size, Kernel::local_bytes(size, 0)},
+                        Kernel{SortJob<Bits>(request), rows_per_team, static_cast<int>(tiny)});
   });
 }
 

@@ -71,8 +71,9 @@ struct SortJob {
 // Launches that have their scratch and are yet to be submitted.
 using Prepared = std::function<void()>;
 
-// GPU: rows of at most kSortTuning.tiny_row keys. It passes over the others.
-void sort_tiny_rows(Stream& stream, const SortRequest& request);
+// GPU: rows of at most `tiny` keys, many to a group. It passes over the others.
+void sort_tiny_rows(Stream& stream, const SortRequest& request, Index tiny);
+Index longest_tiny_row(const Stream& stream, const SortRequest& request);
 
 // GPU: rows of at most `longest` keys, each in the local memory of one group.
 void sort_local_rows(Stream& stream, const SortRequest& request, RowList list, Index longest);

@@ -60,13 +60,11 @@ struct ScanChunks {
 
   Pass pass;
   int digits;  // per group
-  u64 compared_mask;
-  int begin_bit;
 
   template <class Group>
   void operator()(Group& group) const {
     if (!pass.counts()) return;
-    if (pass.index == 0 && group.id() == 0) choose_passes(group);
+    if (pass.index == 0 && group.id() == 0) pass.choose_passes(group);
     const u32 nth = group.id() / (kDigits / digits);
     if (nth >= pass.tiling.counts().rows) return;
     const LongRow row = pass.tiling.row(nth);
@@ -99,24 +97,6 @@ struct ScanChunks {
       pass.chunk_starts[(row.first_chunk + chunk) * kDigits + digit] = start;
       start += own;
     }
-  }
-
-  template <class Group>
-  SA_INLINE void choose_passes(const Group& group) const {
-    u64 varying = 0;
-    const u32 chunks = pass.tiling.counts().chunks;
-    for (u32 chunk = group.rank(); chunk < chunks; chunk += group.size()) varying |= pass.varying[chunk];
-    varying = group.reduce(varying, u64{0}, BitOr{}) >> begin_bit & compared_mask;
-    u32 running = 0;
-    for (int index = 0; varying; ++index, varying >>= kDigitBits) {
-      running |= u32{varying % kDigits != 0} << index;
-    }
-    // A pass whose digit never varies is a copy: one is needed to fill the output, and one to come
-    // back to it when sorting in place.
-    while (running == 0 || (pass.route.in_place && sycl::popcount(running) % 2)) {
-      running |= running + 1;
-    }
-    if (group.rank() == 0) *pass.route.running = running;
   }
 };
 
@@ -160,7 +140,6 @@ Prepared prepare_long_rows(Stream& stream, const SortRequest& request, RowList l
   const Payload& payload = request.payload;
   const Rows& rows = request.rows;
   const int bits = request.end_bit - request.begin_bit;
-  const int begin_bit = bits ? request.begin_bit : 0;
   const bool in_place = request.keys == request.sorted_keys || (payload.from && payload.from == payload.to);
   int passes = std::max(ceil_div(bits, kDigitBits), 1);
   if (in_place) passes += passes % 2;
@@ -170,29 +149,40 @@ Prepared prepare_long_rows(Stream& stream, const SortRequest& request, RowList l
   const int carried_bytes = !payload.to    ? 0
                             : payload.from ? payload.bytes
                                            : (largest_index <= kMax<u32> ? 4 : 8);
-  const PassKernels kernels =
-      (stream.gpu_kernels() ? gpu_pass_kernels : cpu_pass_kernels)(stream, request.order, carried_bytes);
+  const bool looks_back = stream.groups_may_wait() && passes > 1 && rows.longest <= LookBack::kLongestRow &&
+                          request.order.dtype.bytes >= LookBack::kNarrowestKey;
+  const PassKernels kernels = stream.gpu_kernels() ? gpu_pass_kernels(stream, request.order, carried_bytes, looks_back)
+                                                   : cpu_pass_kernels(stream, request.order, carried_bytes);
   const Tiling tiling = tile_rows(stream, rows, list, kernels.tile);
-  const Index chunks = tiling.most.chunks;
-  const Pass first{
-      .index = 0,
-      .shift = 0,
-      .mask = 0,
-      .absolute_indices = payload.absolute,
-      .tiling = tiling,
-      .route = plan_route(stream, request, passes, carried_bytes, in_place),
-      .tile_counts = stream.gpu_kernels() ? stream.scratch<u32>(Index{tiling.most.tiles} * kDigits) : nullptr,
-      .chunk_counts = stream.scratch<u32>(chunks * kDigits),
-      .chunk_starts = stream.scratch<Index>(chunks * kDigits),
-      .varying = stream.scratch<u64>(chunks)};
+  const Tiling::Counts most = tiling.most;
+  Pass first{};
+  first.absolute_indices = payload.absolute;
+  first.tiling = tiling;
+  first.route = plan_route(stream, request, passes, carried_bytes, in_place);
+  first.varying = stream.scratch<u64>(most.chunks);
+  first.begin_bit = bits ? request.begin_bit : 0;
+  first.compared = bits ? kMax<u64> >> (64 - bits) : 0;
+  first.fraction = tune("T_FRAC", 0) / 100.f;  // TUNE
+  if (looks_back) {
+    const Index starts = Index{most.rows} * passes * kDigits, statuses = Index{most.tiles} * kDigits;
+    u32* zeros = stream.zeros<u32>(starts + statuses + passes);
+    first.look_back = {zeros, zeros + starts, zeros + starts + statuses, passes};
+  } else {
+    if (stream.gpu_kernels()) first.tile_counts = stream.scratch<u32>(Index{most.tiles} * kDigits);
+    first.chunk_counts = stream.scratch<u32>(Index{most.chunks} * kDigits);
+    first.chunk_starts = stream.scratch<Index>(Index{most.chunks} * kDigits);
+  }
 
-  return [=, &stream, longest = rows.longest] {
+  return [=, &stream, longest = rows.longest, order = request.order] {
+    if (looks_back) count_all_digits(stream, first, order);
     for (Pass pass = first; pass.index < passes; ++pass.index) {
       const int width = std::clamp(bits - pass.index * kDigitBits, 0, kDigitBits);
-      pass.shift = width ? begin_bit + pass.index * kDigitBits : 0;
+      pass.shift = width ? pass.begin_bit + pass.index * kDigitBits : 0;
       pass.mask = (1u << width) - 1;
-      kernels.count(pass);
-      scan_chunks(stream, {pass, 0, bits ? kMax<u64> >> (64 - bits) : 0, begin_bit}, longest);
+      if (!looks_back) {
+        kernels.count(pass);
+        scan_chunks(stream, {pass, 0}, longest);
+      }
       kernels.scatter(pass);
     }
   };

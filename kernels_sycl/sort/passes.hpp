@@ -1,10 +1,11 @@
 // What the kernels of a pass over long rows share. A row is cut into tiles, and neighbouring tiles
 // make a chunk. A pass counts digits by tile and chunk, scans the chunks' counts, and scatters the
-// tiles. No group waits for another.
+// tiles. No group waits for another, except with a LookBack, which takes the place of the first two.
 #pragma once
 
 #include "group/rank.hpp"
 #include "sort/job.hpp"
+#include "sort/look_back.hpp"
 
 namespace sa {
 
@@ -40,10 +41,8 @@ struct Tiling {
     if (table) return table[nth];
     return {{nth * length, (nth + 1) * length}, nth * per_row.tiles, nth * per_row.chunks};
   }
-  SA_INLINE LongRow row_of_tile(u32 t) const { return row(table ? tile_rows[t] : t / per_row.tiles); }
-  SA_INLINE LongRow row_of_chunk(u32 c) const {
-    return row(table ? chunk_rows[c] : c / per_row.chunks);
-  }
+  SA_INLINE u32 row_of_tile(u32 t) const { return table ? tile_rows[t] : t / per_row.tiles; }
+  SA_INLINE u32 row_of_chunk(u32 c) const { return table ? chunk_rows[c] : c / per_row.chunks; }
 
   // The positions of the row's `nth` tile; none if the row ends before it.
   SA_INLINE Range tile_range(const LongRow& row, u32 nth) const {
@@ -69,8 +68,10 @@ struct Route {
 
   SA_INLINE bool runs(int pass) const { return *running >> pass & 1; }
 
+  SA_INLINE int runs_before(int pass) const { return sycl::popcount(*running & ((1u << pass) - 1)); }
+
   SA_INLINE Buffer from(int pass) const {
-    if ((*running & ((1u << pass) - 1)) == 0) return input;
+    if (runs_before(pass) == 0) return input;
     return sycl::popcount(*running >> pass) % 2 ? odd : even;
   }
 
@@ -91,10 +92,29 @@ struct Pass {
   u32* chunk_counts;    // [chunk][digit]: keys with this digit or a lower one
   Index* chunk_starts;  // [chunk][digit]: where the chunk's first such key goes
   u64* varying;         // [chunk]: the bits in which an image differs from its row's first
+  LookBack look_back;
+  int begin_bit;
+  u64 compared;  // a mask of the bits that count, once shifted down
+  float fraction;  // TUNE
 
   template <class Image>
   SA_INLINE u32 digit(Image image) const {
     return static_cast<u32>(image >> shift) & mask;
+  }
+
+  // One group settles which passes run, from what the first count found.
+  template <class Group>
+  SA_INLINE void choose_passes(const Group& group) const {
+    u64 bits = 0;
+    const u32 chunks = tiling.counts().chunks;
+    for (u32 chunk = group.rank(); chunk < chunks; chunk += group.size()) bits |= varying[chunk];
+    bits = group.reduce(bits, u64{0}, BitOr{}) >> begin_bit & compared;
+    u32 running = 0;
+    for (int pass = 0; bits; ++pass, bits >>= kDigitBits) running |= u32{bits % kDigits != 0} << pass;
+    // A pass whose digit never varies is a copy: one is needed to fill the output, and one to come
+    // back to it when sorting in place.
+    while (running == 0 || (route.in_place && sycl::popcount(running) % 2)) running |= running + 1;
+    if (group.rank() == 0) *route.running = running;
   }
 
   SA_INLINE bool counts() const { return index == 0 || route.runs(index); }
@@ -116,8 +136,11 @@ struct PassKernels {
   std::function<void(const Pass&)> scatter;
 };
 
-PassKernels gpu_pass_kernels(Stream& stream, Order order, int carried_bytes);
+PassKernels gpu_pass_kernels(Stream& stream, Order order, int carried_bytes, bool looks_back);
 PassKernels cpu_pass_kernels(Stream& stream, Order order, int carried_bytes);
+
+// Fills the LookBack's starts, and settles which passes run.
+void count_all_digits(Stream& stream, const Pass& pass, Order order);
 
 // Calls `body` with a key and a payload of these widths.
 template <class Body>

@@ -51,8 +51,8 @@ void sort_on_cpu(Stream& stream, const SortRequest& request) {
 
 void sort_on_gpu(Stream& stream, const SortRequest& request) {
   const Rows& rows = request.rows;
-  const Index tiny = tune("T_TINY", kSortTuning.tiny_row);
-  if (rows.longest <= tiny) return sort_tiny_rows(stream, request);
+  const Index tiny = longest_tiny_row(stream, request);
+  if (rows.longest <= tiny) return sort_tiny_rows(stream, request, tiny);
   const Index local = std::max(tiny, std::min<Index>(tune("T_LOCAL", 1 << 20), longest_local_row(stream, request)));
   if (!rows.ragged()) {
     if (rows.length <= local) return sort_local_rows(stream, request, {rows.count}, rows.length);
@@ -66,7 +66,7 @@ void sort_on_gpu(Stream& stream, const SortRequest& request) {
   for (int c = kRowClasses - 2; c >= 0; --c) {
     sort_local_rows(stream, request, lists[c], std::min(floors[c + 1], rows.longest));
   }
-  sort_tiny_rows(stream, request);
+  sort_tiny_rows(stream, request, tiny);
 }
 
 }  // namespace

@@ -31,9 +31,8 @@ constexpr PassTuning local_tuning(std::size_t key_bytes) {
 }
 
 struct SortTuning {
-  Index tiny_row;          // up to here a key finds its place by counting the keys before it
+  Index tiny_row;          // up to here rows are merge-sorted, many to a group
   int tiny_group_size;
-  Index tiny_keys_per_round;
   int count_group_size;
   int chunks_per_unit;  // groups of the counting kernel for each compute unit
   Index cpu_row;        // up to here one CPU work-item sorts a row in its cache
@@ -42,11 +41,10 @@ struct SortTuning {
 };
 
 inline constexpr SortTuning kSortTuning{
-    .tiny_row = 64,
+    .tiny_row = 256,
     .tiny_group_size = 256,
-    .tiny_keys_per_round = 1024,
     .count_group_size = 512,
-    .chunks_per_unit = 8,
+    .chunks_per_unit = 4,
     .cpu_row = 1 << 16,
     .cpu_insertion_row = 24,
     .cpu_tile = 1 << 16,

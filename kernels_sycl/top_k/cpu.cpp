@@ -53,9 +53,9 @@ struct SelectAlone {
 
   SA_INLINE Image guess(Buffer& buffer, const Bits* keys, Index count, Index k) const {
     if (count < kShortestSampled) return kMax<Image>;
-    const Sample sample(count, k, std::min(capacity, kTopKTuning.cpu_smallest_buffer));
+    const Sample<Index> sample(count, k, std::min(capacity, kTopKTuning.cpu_smallest_buffer));
     if (sample.rank >= sample.size) return kMax<Image>;
-    static_assert(Sample::kRun == kBatch);
+    static_assert(Sample<Index>::kRun == kBatch);
     for (u32 i = 0; i < sample.size; i += kBatch) {
       store_batch(buffer.images + i, job.order(load_batch<Image>(keys + sample.position(i))));
     }

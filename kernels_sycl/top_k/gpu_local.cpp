@@ -45,12 +45,12 @@ class Selector {
   // Finds the first k of `count` keys, and returns how many those are.
   SA_INLINE u32 select(const Bits* keys, u32 count, u32 k) {
     const int position_bits = 32 - sycl::clz(count);
-    const bool filtered = count > capacity_;
-    const Sample sample(filtered ? count : 16 * Sample::kRun, k, capacity_);
-    u32 held = filtered ? sample.size : count;
-    hold(keys, held, [&](u32 i) { return filtered ? static_cast<u32>(sample.position(i)) : i; });
-
-    if (filtered) {
+    u32 held = count;
+    if (count <= capacity_) {
+      hold(keys, held, [](u32 i) { return i; });
+    } else {
+      const Sample<u32> sample(count, k, capacity_);
+      hold(keys, held = sample.size, [&](u32 i) { return sample.position(i); });
       const u32 rank = std::min(sample.rank, held);
       Entry threshold = cut(rank, rank / 8, position_bits, [&](auto visit) { visit_held(held, visit); });
       // If the guess lets too few or too many through, more reads find the exact threshold.
@@ -110,13 +110,13 @@ class Selector {
       Entry entries[kInFlight];
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
-        if (first + i * team_.size() >= count) break;
+        if (first + i * team_.size() >= count) continue;
         entries[i].position = position(first + i * team_.size());
         entries[i].image = keys[entries[i].position];
       }
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
-        if (first + i * team_.size() >= count) break;
+        if (first + i * team_.size() >= count) continue;
         candidates_[first + i * team_.size()] = {entries[i].position, order_(entries[i].image)};
       }
     }
@@ -126,6 +126,7 @@ class Selector {
 
   template <class Visit>
   SA_INLINE void visit_held(u32 count, Visit visit) const {
+#pragma unroll 2
     for (u32 i = team_.rank(); i < count; i += team_.size()) visit(candidates_[i]);
   }
 
@@ -159,7 +160,7 @@ class Selector {
         const Pick<u32> pick = pick_digit(sub, histogram_, k);
         if (sub.lane() == 0) shared_->pick = pick;
         sub.sync();
-        for (int digit = sub.lane(); digit < kDigits; digit += sub.width()) histogram_[digit] = 0;
+        clear_histogram(sub, histogram_);
       }
       team_.sync();
       const Pick<u32> pick = shared_->pick;
@@ -192,7 +193,7 @@ class Selector {
 #pragma unroll
       for (int p = 0; p < kInFlight; ++p) {
         const bool ties_pass = span.pack_position(first + p * size) <= threshold.position;
-        if (first + p * size >= span.packs || (!ties_pass && threshold.image == 0)) break;
+        if (first + p * size >= span.packs || (!ties_pass && threshold.image == 0)) continue;
         const Image limit = threshold.image - !ties_pass;
 #pragma unroll
         for (int i = 0; i < kPack; ++i) {
@@ -241,7 +242,8 @@ class Selector {
   Entry* const winners_;
 };
 
-template <class Bits>
+// Only listed tasks get a loop, out of which the compiler hoists more than the registers hold.
+template <class Bits, bool kListed>
 struct SelectLocally {
   TopKJob<Bits> job;
   RowList tasks;
@@ -251,13 +253,17 @@ struct SelectLocally {
   void operator()(Team& team) const {
     Selector<Bits> selector(team, job.order, capacity);
     const Arrangement arrangement = job.on_pieces ? Arrangement::kByIndex : job.request.arrangement;
-    const Index count = tasks.size();
-    for (Index nth = team.id(); nth < count; nth += team.groups()) {
+    const auto run = [&](Index id) {
       typename TopKJob<Bits>::Task task;
-      if (!job.find_task(tasks[nth], task) || task.row.size() > longest_row) continue;
+      if (!job.find_task(id, task) || task.row.size() > longest_row) return;
       const u32 winners = selector.select(task.keys, task.count, std::min(job.request.k, task.count));
       if (arrangement != Arrangement::kAny) selector.arrange(winners, arrangement == Arrangement::kByIndex);
       job.write(team, task, winners, [&](u32 slot) { return selector.winner(slot); });
+    };
+    if constexpr (kListed) {
+      for (Index nth = team.id(); nth < tasks.size(); nth += team.groups()) run(tasks[nth]);
+    } else {
+      run(team.id());
     }
   }
 };
@@ -275,16 +281,16 @@ Index largest_capacity(const Stream& stream, Index winners) {
 Index choose_capacity(Index longest, Index k, Index most) {
   Index capacity = kTopKTuning.whole_row;
   while (capacity < std::min(longest, most) &&
-         (capacity < 2 * k || Sample(longest, k, capacity).most_candidates() > capacity)) {
+         (capacity < 2 * k || Sample<Index>(longest, k, capacity).most_candidates() > capacity)) {
     capacity += std::bit_floor<u64>(capacity) / 2;
   }
   return std::min({capacity, longest, most});
 }
 
-template <class Bits>
+template <bool kListed = false, class Bits>
 void launch(Stream& stream, const TopKJob<Bits>& job, RowList tasks, Index longest, Index typical,
             Index longest_row = kMax<Index>) {
-  using Kernel = SelectLocally<Bits>;
+  using Kernel = SelectLocally<Bits, kListed>;
   const TopKTuning& tuning = kTopKTuning;
   const Index winners = winner_slots(job.request.k, longest);
   const Index capacity = choose_capacity(longest, job.request.k, largest_capacity<Bits>(stream, winners));
@@ -297,7 +303,7 @@ void launch(Stream& stream, const TopKJob<Bits>& job, RowList tasks, Index longe
   const Index to_fill = std::min(tune("T_FILL", tuning.items_per_unit) / std::max<Index>(per_unit, 1), typical / 4);
   const int size = stream.team_size<Kernel>(
       std::min<Index>(std::max(for_speed, to_fill), tuning.largest_group_size));
-  const Index groups = tasks.rows ? std::min<Index>(tasks.most, 32 * stream.compute_units()) : tasks.most;
+  const Index groups = kListed ? std::min<Index>(tasks.most, 32 * stream.compute_units()) : tasks.most;
   stream.launch<Team>(job.on_pieces ? "top_k.pieces" : "top_k.rows", {groups, size, local},
                       Kernel{job, tasks, longest_row, static_cast<u32>(capacity)});
 }
@@ -326,7 +332,7 @@ void select_locally(Stream& stream, const TopKRequest& request, u32* overflowed)
         __builtin_sqrt(static_cast<double>(rows.longest) * k) / 2);
     const Index most = largest_capacity<Bits>(stream, winner_slots(k, rows.longest));
     while (spacing > kTopKTuning.shortest_piece &&
-           Sample(std::min(2 * spacing, std::max(rows.longest, most)), k, most).most_candidates() > most) {
+           Sample<Index>(std::min(2 * spacing, std::max(rows.longest, most)), k, most).most_candidates() > most) {
       spacing /= 2;
     }
     job.cut_long_rows(stream, spacing);
@@ -338,7 +344,7 @@ void select_locally(Stream& stream, const TopKRequest& request, u32* overflowed)
     if (longest <= limit || typical >= limit || !rows.ragged()) {
       return launch(stream, job, {rows.count}, longest, typical);
     }
-    launch(stream, job, list_rows(stream, rows, {limit, limit, limit, limit}).back(), longest, longest);
+    launch<true>(stream, job, list_rows(stream, rows, {limit, limit, limit, limit}).back(), longest, longest);
     launch(stream, job, {rows.count}, limit, typical, limit);
   });
 }

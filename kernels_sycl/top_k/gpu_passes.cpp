@@ -103,10 +103,7 @@ struct SelectByPasses {
       Image keys[kItems];
       u32 kinds[kItems];  // 1 for better, 2^16 for tied, so that one sum counts both
       u32 sum = 0;
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) {
-        keys[i] = first + i * sub.width() < piece.end ? job.keys()[first + i * sub.width()] : 0;
-      }
+load_striped(keys, job.keys() + first, sub.width(), piece.end - first);
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
         const Image image = job.order(keys[i]);

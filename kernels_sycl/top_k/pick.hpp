@@ -19,10 +19,12 @@ SA_INLINE Pick<Count> pick_digit(const SubGroup& sub, const Count* histogram, Co
   const Count* mine =
       static_cast<const Count*>(__builtin_assume_aligned(histogram + sub.lane() * share, kPackBytes));
   Count sum = 0;
+#pragma unroll
   for (int i = 0; i < share; ++i) sum += mine[i];
   const Count upto = sub.inclusive_scan(sum, Plus{});
   Pick<Count> pick{};
   Count lower = upto - sum;
+#pragma unroll
   for (int i = 0; i < share; ++i) {
     if (lower < k) pick = {static_cast<u32>(sub.lane() * share + i), lower, mine[i]};
     lower += mine[i];

@@ -27,7 +27,7 @@ inline constexpr TopKTuning kTopKTuning{
     .group_size = 256,
     .largest_group_size = 1024,
     .items_per_unit = 1024,
-    .pieces_per_unit = 2,
+    .pieces_per_unit = 1,
     .shortest_piece = 16384,
     .piece_per_k = 20,
     .short_ragged_row = 4096,

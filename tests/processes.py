@@ -1,0 +1,25 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def python(*arguments, **environment):
+    """Runs a fresh interpreter, which must find the CPU device by itself."""
+    inherited = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"}
+    path = os.pathsep.join([str(ROOT), str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env=inherited | {"PYTHONPATH": path} | environment,
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+
+
+def succeeded(process):
+    assert process.returncode == 0, process.stdout + process.stderr[-3000:]
+    return process.stdout

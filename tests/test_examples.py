@@ -1,0 +1,67 @@
+"""The examples, and the code in the README and the docs."""
+
+import doctest
+
+import pytest
+from processes import ROOT, python, succeeded
+
+pytestmark = pytest.mark.usefixtures("dpnp")
+
+TEXT = "Straße the cat\nthe dog and THE cat\n"
+TOP = "Top terms:\n          3  the\n          2  cat\n          1  straße\n"
+
+
+def top_terms(*arguments):
+    return python("examples/top_terms.py", "--device", "cpu", "--top", 3, *arguments)
+
+
+def test_top_terms_reads_any_line_ends_and_byte_order_marks(tmp_path):
+    forms = [
+        ("utf-8", "", "\n"),
+        ("utf-8", "\ufeff", "\r\n"),
+        ("utf-16-le", "\ufeff", "\r"),
+        ("utf-16-be", "\ufeff", "\n"),
+        ("utf-32-le", "\ufeff", "\n"),
+    ]
+    for number, (encoding, mark, line_end) in enumerate(forms):
+        (tmp_path / str(number)).write_bytes((mark + TEXT.replace("\n", line_end)).encode(encoding))
+    (tmp_path / "empty").touch()
+    output = succeeded(top_terms(*tmp_path.iterdir()))
+    assert "40 terms, 5 distinct, in 6 files" in output
+    assert "15  the\n         10  cat\n          5  straße\nAll counts agree" in output
+    assert "0 terms" in succeeded(top_terms(tmp_path / "empty"))
+
+
+def test_top_terms_says_what_is_wrong(tmp_path):
+    latin = tmp_path / "latin.txt"
+    latin.write_bytes(TEXT.encode("latin-1"))
+    assert TOP in succeeded(top_terms(latin, "--encoding", "latin-1"))
+    for arguments, message in [
+        ([latin], "--encoding"),
+        ([tmp_path / "absent"], "No such file"),
+        (["--device", "gpu:99"], "doctor"),
+    ]:
+        process = top_terms(*arguments)
+        assert process.returncode == 1
+        assert message in process.stderr and "Traceback" not in process.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("nearest_neighbours", "points [4242, "),
+        ("group_by", "shop 30: total 12.0, largest sale is number 5"),
+        ("embedding_bags", "[[8.0, 10.0], [0.0, 0.0], [10.0, 13.0]]"),
+    ],
+)
+def test_short_examples(name, expected):
+    assert expected in succeeded(python(f"examples/{name}.py"))
+
+
+def test_the_code_in_the_manual():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    results = [
+        doctest.testfile(str(page), module_relative=False, encoding="utf-8") for page in pages
+    ]
+    assert sum(result.failed for result in results) == 0
+    assert sum(result.attempted for result in results) > 20

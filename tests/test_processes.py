@@ -1,0 +1,132 @@
+"""What only a fresh process can show."""
+
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from processes import python, succeeded
+
+from sycl_algos import _doctor, _startup
+
+
+@pytest.fixture
+def selector(queue):
+    return queue.sycl_device.filter_string
+
+
+@pytest.fixture
+def on_intel_cpu(queue):
+    if not queue.sycl_device.is_cpu:
+        pytest.skip("it uses what only the CPU device offers")
+
+
+def test_import_needs_no_dpnp_and_gives_no_warning(selector):
+    program = f"""
+import sys
+sys.modules["dpnp"] = None
+import sycl_algos as sa
+print(sa.sort([2, 1], device="{selector}"))
+"""
+    assert succeeded(python("-W", "error", "-c", program)) == "[1 2]\n"
+
+
+def test_the_cpu_is_found_after_importing_dpnp(on_intel_cpu):
+    program = "import dpnp, sycl_algos as sa; print(sa.sort(dpnp.asarray([2, 1], device='cpu')))"
+    assert succeeded(python("-c", program)) == "[1 2]\n"
+
+
+def test_oneapi_device_selector(queue):
+    program = "import sycl_algos as sa; print(sa.sort([2, 1]))"
+    kind = queue.sycl_device.device_type.name
+    assert succeeded(python("-c", program, ONEAPI_DEVICE_SELECTOR=f"*:{kind}")) == "[1 2]\n"
+    hidden = python("-c", program, ONEAPI_DEVICE_SELECTOR="*:fpga")
+    assert re.search(
+        r"DeviceError: sort: there is no SYCL device.*ONEAPI_DEVICE_SELECTOR=\*:fpga", hidden.stderr
+    )
+    doctor = python("-m", "sycl_algos", "doctor", ONEAPI_DEVICE_SELECTOR="*:fpga")
+    assert doctor.returncode == 1
+    assert "hides all other devices" in doctor.stdout
+
+
+def test_doctor(selector):
+    output = succeeded(python("-m", "sycl_algos", "doctor"))
+    assert f"targets: {_startup.TARGETS}" in output
+    assert re.search(rf"{selector}: .*\n +ok: ", output)
+
+
+def test_doctor_names_the_plugin_that_a_gpu_lacks(tmp_path):
+    for name, vendor, kind in [("a", "0x10de", "0x030200"), ("b", "0x1002", "0x040300")]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "vendor").write_text(vendor + "\n")
+        (tmp_path / name / "class").write_text(kind + "\n")
+    gpus = _doctor.installed_gpus(tmp_path)
+    cpu = SimpleNamespace(is_cpu=True, is_gpu=False)
+    gpu = SimpleNamespace(is_cpu=False, is_gpu=True, backend=SimpleNamespace(name="cuda"))
+    assert "libur_adapter_cuda.so.0" in _doctor.advice([cpu], gpus)[-1]
+    assert _doctor.advice([cpu, gpu], gpus) == []
+
+
+def test_another_runtime_is_an_import_error(tmp_path):
+    with pytest.raises(ImportError, match=r"built for .* 2025\.3 .* loaded /x/libsycl\.so\.9"):
+        _startup.require_matching(Path("/x/libsycl.so.9"))
+    (tmp_path / "python3.12/site-packages/intel_sycl_rt-2025.1.1.dist-info").mkdir(parents=True)
+    with pytest.raises(ImportError, match=r"loaded oneAPI 2025\.1 "):
+        _startup.require_matching(tmp_path / "libsycl.so.8")
+
+
+def test_exit_with_work_in_flight(selector):
+    program = f"""
+import numpy as np, sycl_algos as sa
+from bench import arrays
+results = [sa.sort(arrays.upload(np.arange(2**22), arrays.queue_for("{selector}"))) for _ in range(2)]
+sa.top_k(results[0], 5)
+"""
+    process = python("-c", program)
+    assert (process.returncode, process.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("width", [4, 16, 64])
+def test_gpu_kernels_at_other_sub_group_widths_with_little_local_memory(on_intel_cpu, width):
+    program = """
+import numpy as np, workload
+from bench import arrays
+queue = arrays.queue_for("cpu")
+workload.run_all(lambda host: arrays.upload(host, queue), np.random.default_rng(0))
+"""
+    process = python(
+        "-c",
+        program,
+        CL_CONFIG_CPU_VECTORIZER_MODE=str(width),
+        CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE="32KB",
+        SYCL_ALGOS_KERNELS="gpu",
+        SYCL_ALGOS_LOG="launch",
+    )
+    succeeded(process)
+    assert set(re.findall(r"sub_group=(\d+)", process.stderr)) == {str(width)}
+    assert max(map(int, re.findall(r"local_bytes=(\d+)", process.stderr))) <= 32768
+
+
+@pytest.mark.parametrize("step", [1, 2], ids=["contiguous", "strided"])
+def test_valid_input_is_not_written_to(on_intel_cpu, family, step):
+    """With its pages read-only, any write kills the process, as the last call shows."""
+    program = f"""
+import ctypes, dpctl.memory, numpy as np, sycl_algos as sa
+from bench import arrays
+from sycl_algos._dpctl import usm_ndarray
+
+def protected(host):
+    memory = dpctl.memory.MemoryUSMShared(2**20, alignment=4096, queue=arrays.queue_for("cpu"))
+    array = usm_ndarray((len(host) * {step},), "i8", buffer=memory)
+    arrays.overwrite(array, np.repeat(host, {step}))
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(array._pointer), ctypes.c_size_t(2**20), 1) == 0
+    return array[::{step}]
+
+indices, offsets = protected(np.arange(60_000) % 11 - 1), protected(np.arange(0, 60_001, 3))
+for mode in ("fatal", "warning", "ignore"):
+    print(sa.bounds_check_indices([10, 10], indices, offsets, mode).count, flush=True)
+print(sa.bounds_check_indices([10, 9], indices, offsets, "ignore").count)
+"""
+    process = python("-c", program)
+    assert process.stdout == "0\n0\n0\n"
+    assert process.returncode < 0

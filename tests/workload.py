@@ -1,0 +1,45 @@
+"""One call down each path of each primitive, with its right answer."""
+
+import numpy as np
+from oracles import assert_same, bounds_by_rule, offsets_of, segmented_order
+
+import sycl_algos as sa
+
+
+def calls(up, rng):
+    """Yields (a function that makes the call, a function that checks what it returned)."""
+    keys = rng.permutation(150_000).astype("i4")
+    offsets = offsets_of([3, 0, 100, 700, 5000, 140_000, *[5] * 40])
+    a, bounds = up(keys), up(offsets)
+
+    def equals(expected):
+        return lambda result: assert_same(result, expected)
+
+    yield lambda: sa.sort(a[::-1]), equals(np.sort(keys))
+    yield (
+        lambda: sa.argsort(a, offsets=bounds, check=False),
+        equals(segmented_order(keys, offsets)[1]),
+    )
+    for k in (10, 6000):
+        yield lambda k=k: sa.top_k(a, k).indices, equals(np.argsort(-keys)[:k])
+    sums = np.diff(np.append(0, np.cumsum(keys))[offsets])
+    yield lambda: sa.segment_reduce(a, bounds), equals(sums)
+    groups = up(keys % 7)
+    yield (
+        lambda: sa.groupby_reduce(groups, a, "max").values,
+        equals(np.array([keys[keys % 7 == g].max() for g in range(7)])),
+    )
+
+    def count_faults():
+        try:
+            return sa.bounds_check_indices([100_000], a, bounds, "fatal").count
+        except sa.BoundsError as error:
+            return error.report.count
+
+    faults = sum(bounds_by_rule(np.array([100_000]), keys, offsets)[2][:2])
+    yield lambda: np.array([count_faults()]), equals(np.array([faults]))
+
+
+def run_all(up, rng):
+    for call, check in calls(up, rng):
+        check(call())
