@@ -96,7 +96,8 @@ class BoundsReport:
     def _describe(self, offsets_first: bool) -> str:
         found = self._read()
         if (first := self.first) and not offsets_first:
-            fault = f"indices[{first.position}] is {first.value}, in bag {first.bag} of table {first.table}"
+            table, bag, position, value = first
+            fault = f"indices[{position}] is {value}, in bag {bag} of table {table}"
         else:
             fault = f"offsets[{found.offset_position}] is {found.offset_value}"
         return (

@@ -102,10 +102,8 @@ def doctor() -> int:
     print(f"devices: {len(devices)}")
     works = bool(devices)
     for device in devices:
-        memory = device.global_mem_size / 2**30
-        print(
-            f"  {device.filter_string}: {device.name.strip()}, {memory:.0f} GiB, driver {device.driver_version}"
-        )
+        facts = f"{device.global_mem_size / 2**30:.0f} GiB, driver {device.driver_version}"
+        print(f"  {device.filter_string}: {device.name.strip()}, {facts}")
         ran, message = _try_out(device)
         works &= ran
         print(f"    {message}")

@@ -8,7 +8,10 @@ import numpy as np
 from bench.arrays import download
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-DTYPES = [np.dtype(code) for code in ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]]
+DTYPES = [
+    np.dtype(code)
+    for code in ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
+]
 KEY_DTYPES = [*DTYPES, BFLOAT16]
 
 

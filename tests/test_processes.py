@@ -79,7 +79,8 @@ def test_exit_with_work_in_flight(selector):
     program = f"""
 import numpy as np, sycl_algos as sa
 from bench import arrays
-results = [sa.sort(arrays.upload(np.arange(2**22), arrays.queue_for("{selector}"))) for _ in range(2)]
+queue = arrays.queue_for("{selector}")
+results = [sa.sort(arrays.upload(np.arange(2**22), queue)) for _ in range(2)]
 sa.top_k(results[0], 5)
 """
     process = python("-c", program)
@@ -111,7 +112,7 @@ workload.run_all(lambda host: arrays.upload(host, queue), np.random.default_rng(
 def test_valid_input_is_not_written_to(on_intel_cpu, family, step):
     """With its pages read-only, any write kills the process, as the last call shows."""
     program = f"""
-import ctypes, dpctl.memory, numpy as np, sycl_algos as sa
+import ctypes, mmap, dpctl.memory, numpy as np, sycl_algos as sa
 from bench import arrays
 from sycl_algos._dpctl import usm_ndarray
 
@@ -119,7 +120,8 @@ def protected(host):
     memory = dpctl.memory.MemoryUSMShared(2**20, alignment=4096, queue=arrays.queue_for("cpu"))
     array = usm_ndarray((len(host) * {step},), "i8", buffer=memory)
     arrays.overwrite(array, np.repeat(host, {step}))
-    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(array._pointer), ctypes.c_size_t(2**20), 1) == 0
+    pages = ctypes.c_void_p(array._pointer), ctypes.c_size_t(2**20)
+    assert ctypes.CDLL(None).mprotect(*pages, mmap.PROT_READ) == 0
     return array[::{step}]
 
 indices, offsets = protected(np.arange(60_000) % 11 - 1), protected(np.arange(0, 60_001, 3))

@@ -66,11 +66,13 @@ int sort_keys_float32(const float* keys, float* sorted, int count) {
 int sort_keys_uint64(const std::uint64_t* keys, std::uint64_t* sorted, int count) {
   return sort_keys(keys, sorted, count);
 }
-int sort_by_key(const unsigned* keys, unsigned* sorted, const float* values, float* moved, int count) {
+int sort_by_key(const unsigned* keys, unsigned* sorted, const float* values, float* moved,
+                int count) {
   return sort_pairs(keys, sorted, values, moved, count, true);
 }
 
-int sort_segments(const unsigned* keys, unsigned* sorted, int count, const int* offsets, int segments) {
+int sort_segments(const unsigned* keys, unsigned* sorted, int count, const int* offsets,
+                  int segments) {
   return run([&](void* temp, std::size_t& bytes) {
     return cub::DeviceSegmentedSort::StableSortKeys(temp, bytes, keys, sorted, count, segments,
                                                     offsets, offsets + 1);

@@ -32,7 +32,8 @@ extern "C" void plain_pass(sycl::queue* queue, const Words* from, std::size_t re
                          sum ^= words[0] ^ words[1] ^ words[2] ^ words[3];
                        }
                        const std::size_t stop = sycl::min((group + 1) * write_block, writes);
-                       for (std::size_t i = group * write_block + rank; i < stop; i += size) to[i] = sum;
+                       for (std::size_t i = group * write_block + rank; i < stop; i += size)
+                         to[i] = sum;
                        // Next to never true, but it keeps the compiler from dropping the reads.
                        if (sum.x == 0x9e3779b9 && sum.y + sum.z + sum.w == 0x7f4a7c15) to[0] = sum;
                      })

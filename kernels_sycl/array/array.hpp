@@ -15,7 +15,8 @@ struct CopyAxis {
 
 // Any strides and any alignment. The arrays must not overlap. With `only_changes`, what is already
 // equal is not written.
-void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes, Index item_bytes, bool only_changes);
+void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes, Index item_bytes,
+          bool only_changes);
 
 // Narrows indices, none of them below -1, to int32.
 void saturate(Stream& stream, std::int32_t* to, const Index* from, Index count);

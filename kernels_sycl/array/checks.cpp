@@ -14,7 +14,8 @@ OffsetSummaries summarise(Stream& stream, Indices offsets, Index count, Index li
   const OffsetChunks chunks = chunk_offsets(stream, count);
   OffsetSummary* summaries = stream.scratch<OffsetSummary>(chunks.count);
   stream.launch_either("offsets.summarise", chunks.count, chunks.kGroupSize, [=](auto& group) {
-    const OffsetSummary summary = summarise_offsets(group, offsets, chunks.range(group.id()), limit);
+    const OffsetSummary summary =
+        summarise_offsets(group, offsets, chunks.range(group.id()), limit);
     if (group.rank() == 0) summaries[group.id()] = summary;
   });
   return {chunks, summaries};
@@ -27,8 +28,8 @@ OffsetsVerdict check_offsets(Stream& stream, Indices offsets, Index count, Index
     all = OffsetSummary::Merge{}(all, summary);
   }
   if (all.first_fault == kNowhere) return {-1, 0, all.longest};
-  const Index value =
-      offsets.typed([&](auto* data) -> Index { return stream.download(data + all.first_fault, 1)[0]; });
+  const Index value = offsets.typed(
+      [&](auto* data) -> Index { return stream.download(data + all.first_fault, 1)[0]; });
   return {all.first_fault, value, 0};
 }
 
@@ -48,7 +49,7 @@ bool any_nan(Stream& stream, const void* data, DType dtype, const Rows& rows) {
   constexpr Index kBlock = 1 << 14;
   u32* found = stream.zeros<u32>(1);
   const KeyOrder<u64> order({dtype});
-  stream.launch_workers("any_nan", ceil_div(count, kBlock), [=](Workers& workers) {
+  stream.launch_workers("any_nan", ceil_div(count, kBlock), [=](auto& workers) {
     const Range mine = block_of(workers.id(), kBlock, count);
     bool seen = false;
     with_width(dtype.bytes, [&]<class Bits>(Bits) {

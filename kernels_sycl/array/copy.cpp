@@ -41,7 +41,8 @@ struct StridedCopy {
   Index block;
   bool only_changes;
 
-  void operator()(Workers& workers) const {
+  template <class Group>
+  void operator()(Group& workers) const {
     const Range mine = block_of(workers.id(), block, count);
     const Index step = workers.size();
     // The divisions are paid once for each run along the fastest axis.
@@ -74,11 +75,13 @@ void copy_words(Stream& stream, std::byte* to, const std::byte* from, std::vecto
     const CopyAxis axis = *shortest;
     axes.erase(shortest);
     for (Index i = 0; i < axis.size; ++i) {
-      copy_words(stream, to + i * axis.to_stride, from + i * axis.from_stride, axes, word, only_changes);
+      copy_words(stream, to + i * axis.to_stride, from + i * axis.from_stride, axes, word,
+                 only_changes);
     }
     return;
   }
-  StridedCopy kernel{to, from, {{1, 0, 0}}, static_cast<int>(axes.size()), word, 1, 0, only_changes};
+  StridedCopy kernel{to,   from, {{1, 0, 0}}, static_cast<int>(axes.size()),
+                     word, 1,    0,           only_changes};
   std::ranges::copy(axes, kernel.axes);
   for (const CopyAxis& axis : axes) kernel.count *= axis.size;
   kernel.block = stream.worker_block(kernel.count);
@@ -89,13 +92,15 @@ template <class Number>
 void convert_through(Stream& stream, void* to, DType to_dtype, const void* from, DType from_dtype,
                      Index count) {
   stream.for_each("convert", count, [=](Index i) {
-    with_reader<Number>(from, from_dtype, [&](auto read) { store_number(to, to_dtype, i, read(i)); });
+    with_reader<Number>(from, from_dtype,
+                        [&](auto read) { store_number(to, to_dtype, i, read(i)); });
   });
 }
 
 }  // namespace
 
-void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes, Index item_bytes, bool only_changes) {
+void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes, Index item_bytes,
+          bool only_changes) {
   if (std::ranges::any_of(axes, [](const CopyAxis& axis) { return axis.size == 0; })) return;
   axes.insert(axes.begin(), {item_bytes, 1, 1});
   axes = simplified(std::move(axes));
@@ -104,16 +109,19 @@ void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes
   if (!axes.empty() && axes[0].to_stride == 1 && axes[0].from_stride == 1) {
     if (axes.size() == 1 && !only_changes) return stream.transfer(to, from, axes[0].size);
     Index numbers = address(to) | address(from) | axes[0].size;
-    for (std::size_t a = 1; a < axes.size(); ++a) numbers |= axes[a].to_stride | axes[a].from_stride;
+    for (std::size_t a = 1; a < axes.size(); ++a)
+      numbers |= axes[a].to_stride | axes[a].from_stride;
     word = common_word(numbers);
     axes[0] = {axes[0].size / word, word, word};
     std::erase_if(axes, [](const CopyAxis& axis) { return axis.size == 1; });
   }
-  copy_words(stream, static_cast<std::byte*>(to), static_cast<const std::byte*>(from), axes, word, only_changes);
+  copy_words(stream, static_cast<std::byte*>(to), static_cast<const std::byte*>(from), axes, word,
+             only_changes);
 }
 
 void saturate(Stream& stream, std::int32_t* to, const Index* from, Index count) {
-  stream.for_each("saturate", count, [=](Index i) { to[i] = std::min(from[i], Index{kMax<std::int32_t>}); });
+  stream.for_each("saturate", count,
+                  [=](Index i) { to[i] = std::min(from[i], Index{kMax<std::int32_t>}); });
 }
 
 void gather(Stream& stream, void* to, const void* from, Indices positions, Index count,

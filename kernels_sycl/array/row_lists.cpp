@@ -39,7 +39,8 @@ std::array<RowList, kRowClasses> list_rows(Stream& stream, const Rows& rows,
       const u64 total = scanned.total >> 16 * c & 0xffff;
       if (total == 0) continue;
       const u64 first = group.rank() == 0 ? GlobalAtomic<u64>(counts[c]).fetch_add(total) : 0;
-      next[c] = members[c] + group.reduce(first, u64{0}, Plus{}) + (scanned.before >> 16 * c & 0xffff);
+      next[c] =
+          members[c] + group.reduce(first, u64{0}, Plus{}) + (scanned.before >> 16 * c & 0xffff);
     }
     for_each_listed([&](Index row, int c) { *next[c]++ = row; });
   });

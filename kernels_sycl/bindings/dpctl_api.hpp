@@ -18,18 +18,20 @@ class Dpctl {
   }
 
   // dpctl's references are plain pointers to the SYCL objects.
-  void* (*const queue_of)(PyObject*) = look_up<void*(PyObject*)>(
-      "dpctl._sycl_queue", "SyclQueue_GetQueueRef", "DPCTLSyclQueueRef (struct PySyclQueueObject *)");
-  void* (*const event_of)(PyObject*) = look_up<void*(PyObject*)>(
-      "dpctl._sycl_event", "SyclEvent_GetEventRef", "DPCTLSyclEventRef (struct PySyclEventObject *)");
+  void* (*const queue_of)(PyObject*) =
+      look_up<void*(PyObject*)>("dpctl._sycl_queue", "SyclQueue_GetQueueRef",
+                                "DPCTLSyclQueueRef (struct PySyclQueueObject *)");
+  void* (*const event_of)(PyObject*) =
+      look_up<void*(PyObject*)>("dpctl._sycl_event", "SyclEvent_GetEventRef",
+                                "DPCTLSyclEventRef (struct PySyclEventObject *)");
 
   nb::object make_event(void* event) const { return checked(make_event_(event)); }
 
   // A C-ordered usm_ndarray over `data`, which `owner` keeps alive. Its dtype, queue and kind of
   // memory are those of `model`, a writable array with one element. dpctl's constructors would cost
   // more than a small kernel does, so this fills in the two structs that its headers publish.
-  static nb::object array_like(nb::handle model, const nb::tuple& shape, void* data, Py_ssize_t bytes,
-                               nb::handle owner) {
+  static nb::object array_like(nb::handle model, const nb::tuple& shape, void* data,
+                               Py_ssize_t bytes, nb::handle owner) {
     const auto& model_array = *reinterpret_cast<Array*>(model.ptr());
     const auto& model_memory = *reinterpret_cast<Memory*>(model_array.memory);
     nb::object memory_object = blank_like(model_array.memory);
@@ -50,20 +52,23 @@ class Dpctl {
     array.shape = PyMem_New(Py_ssize_t, shape.size());
     if (!array.shape) throw std::bad_alloc();
     for (const nb::handle size : shape) array.shape[array.rank++] = nb::cast<Py_ssize_t>(size);
-    const auto axes_with = [&](Py_ssize_t size) { return std::count(array.shape, array.shape + array.rank, size); };
+    const auto axes_with = [&](Py_ssize_t size) {
+      return std::count(array.shape, array.shape + array.rank, size);
+    };
     const bool in_fortran_order_too = axes_with(0) > 0 || axes_with(1) >= array.rank - 1;
     array.flags = model_array.flags & ~(in_fortran_order_too ? 0 : kFortranContiguous);
     return array_object;
   }
 
- // A usm_ndarray's address, shape, type number, and whether it is in C order.
+  // A usm_ndarray's address, shape, type number, and whether it is in C order.
   static nb::tuple describe(nb::handle array_object) {
     const auto& array = *reinterpret_cast<Array*>(array_object.ptr());
     const nb::object shape = checked(PyTuple_New(array.rank));
     for (int axis = 0; axis < array.rank; ++axis) {
       PyTuple_SET_ITEM(shape.ptr(), axis, nb::int_(array.shape[axis]).release().ptr());
     }
-    return nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data), shape, array.type_number, (array.flags & kContiguous) != 0);
+    return nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data), shape, array.type_number,
+                          (array.flags & kContiguous) != 0);
   }
 
  private:
@@ -101,11 +106,15 @@ class Dpctl {
     return nb::steal(result);
   }
 
-  static nb::object blank_like(PyObject* model) { return checked(Py_TYPE(model)->tp_alloc(Py_TYPE(model), 0)); }
+  static nb::object blank_like(PyObject* model) {
+    return checked(Py_TYPE(model)->tp_alloc(Py_TYPE(model), 0));
+  }
 
   static void require_size(const char* module, const char* type, std::size_t size) {
-    if (nb::cast<std::size_t>(nb::module_::import_(module).attr(type).attr("__basicsize__")) != size) {
-      throw nb::import_error("sycl_algos does not know this dpctl's arrays; install sycl_algos again");
+    if (nb::cast<std::size_t>(nb::module_::import_(module).attr(type).attr("__basicsize__")) !=
+        size) {
+      throw nb::import_error(
+          "sycl_algos does not know this dpctl's arrays; install sycl_algos again");
     }
   }
 

@@ -47,9 +47,10 @@ struct PyLane {
 };
 
 void bind_descriptions(nb::module_& module) {
-  nb::class_<Indices>(module, "Indices").def("__init__", [](Indices* self, Address data, int bytes) {
-    new (self) Indices{pointer(data), bytes == 8};
-  });
+  nb::class_<Indices>(module, "Indices")
+      .def("__init__", [](Indices* self, Address data, int bytes) {
+        new (self) Indices{pointer(data), bytes == 8};
+      });
   nb::class_<PerRow>(module, "PerRow")
       .def("__init__", [](PerRow* self, Index value, Address data, int dtype) {
         new (self) PerRow{value, pointer(data), dtype_of(dtype)};
@@ -68,16 +69,20 @@ void bind_descriptions(nb::module_& module) {
         new (self) Order{dtype_of(dtype), descending, nan_first};
       });
   nb::class_<Reduction>(module, "Reduction")
-      .def("__init__", [](Reduction* self, Address values, int dtype, Index columns, int op, int result) {
-        new (self) Reduction{pointer(values), dtype_of(dtype), columns, Operator(op), dtype_of(result)};
-      });
+      .def("__init__",
+           [](Reduction* self, Address values, int dtype, Index columns, int op, int result) {
+             new (self) Reduction{pointer(values), dtype_of(dtype), columns, Operator(op),
+                                  dtype_of(result)};
+           });
   nb::class_<Block>(module, "Block").def_prop_ro("address", [](const Block& block) {
     return reinterpret_cast<Address>(block.data());
   });
 }
 
 void bind_runtime(nb::class_<PyLane>& type) {
-  type.def("__init__", [](PyLane* self, nb::handle queue) { new (self) PyLane{open_lane(api->queue_of(queue.ptr()))}; });
+  type.def("__init__", [](PyLane* self, nb::handle queue) {
+    new (self) PyLane{open_lane(api->queue_of(queue.ptr()))};
+  });
   type.def("order_after", [](const PyLane& self, const nb::list& events) {
     for (const nb::handle event : events) order_after(*self.lane, api->event_of(event.ptr()));
   });
@@ -86,9 +91,14 @@ void bind_runtime(nb::class_<PyLane>& type) {
     with_last_event(*self.lane, [&](void* last) { event = api->make_event(last); });
     return event;
   });
-  type.def("wait", [](const PyLane& self) { wait(*self.lane); }, nb::call_guard<nb::gil_scoped_release>());
   type.def(
-      "allocate", [](const PyLane& self, std::size_t bytes, int usm) { return Block(self.lane, bytes, Usm(usm)); },
+      "wait", [](const PyLane& self) { wait(*self.lane); },
+      nb::call_guard<nb::gil_scoped_release>());
+  type.def(
+      "allocate",
+      [](const PyLane& self, std::size_t bytes, int usm) {
+        return Block(self.lane, bytes, Usm(usm));
+      },
       nb::call_guard<nb::gil_scoped_release>());
   type.def("transfer", [](const PyLane& self, Address to, Address from, std::size_t bytes) {
     self.run([&](Stream& stream) { transfer(stream, pointer(to), pointer(from), bytes); });
@@ -104,71 +114,97 @@ void bind_runtime(nb::class_<PyLane>& type) {
 
 void bind_arrays(nb::class_<PyLane>& type) {
   type.def("copy", [](const PyLane& self, Address to, Address from,
-                      const std::vector<std::tuple<Index, Index, Index>>& triples, Index item_bytes, bool only_changes) {
+                      const std::vector<std::tuple<Index, Index, Index>>& triples, Index item_bytes,
+                      bool only_changes) {
     std::vector<CopyAxis> axes;
     for (const auto& triple : triples) axes.push_back(std::make_from_tuple<CopyAxis>(triple));
-    self.run([&](Stream& stream) { copy(stream, pointer(to), pointer(from), axes, item_bytes, only_changes); });
+    self.run([&](Stream& stream) {
+      copy(stream, pointer(to), pointer(from), axes, item_bytes, only_changes);
+    });
   });
   type.def("saturate", [](const PyLane& self, Address to, Address from, Index count) {
-    self.run([&](Stream& stream) { saturate(stream, pointer<std::int32_t>(to), pointer<Index>(from), count); });
+    self.run([&](Stream& stream) {
+      saturate(stream, pointer<std::int32_t>(to), pointer<Index>(from), count);
+    });
   });
-  type.def("gather", [](const PyLane& self, Address to, Address from, const Indices& positions, Index count, Index item_bytes) {
-    self.run([&](Stream& stream) { gather(stream, pointer(to), pointer(from), positions, count, item_bytes); });
+  type.def("gather", [](const PyLane& self, Address to, Address from, const Indices& positions,
+                        Index count, Index item_bytes) {
+    self.run([&](Stream& stream) {
+      gather(stream, pointer(to), pointer(from), positions, count, item_bytes);
+    });
   });
-  type.def("convert", [](const PyLane& self, Address to, int to_dtype, Address from, int from_dtype, Index count) {
+  type.def("convert", [](const PyLane& self, Address to, int to_dtype, Address from, int from_dtype,
+                         Index count) {
     self.run([&](Stream& stream) {
       convert(stream, pointer(to), dtype_of(to_dtype), pointer(from), dtype_of(from_dtype), count);
     });
   });
   type.def("any_nan", [](const PyLane& self, Address data, int dtype, const Rows& rows) {
-    return self.ask([&](Stream& stream) { return any_nan(stream, pointer(data), dtype_of(dtype), rows); });
+    return self.ask(
+        [&](Stream& stream) { return any_nan(stream, pointer(data), dtype_of(dtype), rows); });
   });
-  type.def("check_offsets", [](const PyLane& self, const Indices& offsets, Index count, Index limit) {
-    const auto verdict = self.ask([&](Stream& stream) { return check_offsets(stream, offsets, count, limit); });
-    return std::tuple(verdict.first_fault, verdict.fault_value, verdict.longest);
-  });
-  type.def("repair_offsets", [](const PyLane& self, const Indices& to, const Indices& from, Index count, Index limit) {
+  type.def(
+      "check_offsets", [](const PyLane& self, const Indices& offsets, Index count, Index limit) {
+        const auto verdict =
+            self.ask([&](Stream& stream) { return check_offsets(stream, offsets, count, limit); });
+        return std::tuple(verdict.first_fault, verdict.fault_value, verdict.longest);
+      });
+  type.def("repair_offsets", [](const PyLane& self, const Indices& to, const Indices& from,
+                                Index count, Index limit) {
     self.run([&](Stream& stream) { repair_offsets(stream, to, from, count, limit); });
   });
 }
 
 void bind_primitives(nb::class_<PyLane>& type) {
-  type.def("sort", [](const PyLane& self, Address keys, Address sorted_keys, Address payload, Address sorted_payload,
-                      Index payload_bytes, const Rows& rows, const Order& order, int begin_bit, int end_bit) {
+  type.def("sort", [](const PyLane& self, Address keys, Address sorted_keys, Address payload,
+                      Address sorted_payload, Index payload_bytes, const Rows& rows,
+                      const Order& order, int begin_bit, int end_bit) {
     self.run([&](Stream& stream) {
-      sort(stream, {pointer(keys), pointer(sorted_keys), {pointer(payload), pointer(sorted_payload), payload_bytes},
-                    rows, order, begin_bit, end_bit});
+      sort(stream, {pointer(keys),
+                    pointer(sorted_keys),
+                    {pointer(payload), pointer(sorted_payload), payload_bytes},
+                    rows,
+                    order,
+                    begin_bit,
+                    end_bit});
     });
   });
-  type.def("top_k", [](const PyLane& self, Address keys, const Rows& rows, const Order& order, Index k, int arrangement,
-                       Address values, const Indices& indices, const PerRow& index_offset, Index fill_index,
-                       u64 fill_bits, bool detect_overflow) {
-    return self.ask([&](Stream& stream) {
-      return top_k(stream, {pointer(keys), rows, order, k, Arrangement(arrangement), pointer(values), indices,
-                            index_offset, fill_index, fill_bits, detect_overflow});
-    });
-  });
-  type.def("segment_reduce", [](const PyLane& self, const Reduction& reduction, Index elements, const Indices& offsets,
-                                Index segments, bool trusted, Address results) {
-    self.run([&](Stream& stream) {
-      segment_reduce(stream, reduction, elements, offsets, segments, trusted, pointer(results));
-    });
-  });
+  type.def("top_k",
+           [](const PyLane& self, Address keys, const Rows& rows, const Order& order, Index k,
+              int arrangement, Address values, const Indices& indices, const PerRow& index_offset,
+              Index fill_index, u64 fill_bits, bool detect_overflow) {
+             return self.ask([&](Stream& stream) {
+               return top_k(stream, {pointer(keys), rows, order, k, Arrangement(arrangement),
+                                     pointer(values), indices, index_offset, fill_index, fill_bits,
+                                     detect_overflow});
+             });
+           });
+  type.def(
+      "segment_reduce", [](const PyLane& self, const Reduction& reduction, Index elements,
+                           const Indices& offsets, Index segments, bool trusted, Address results) {
+        self.run([&](Stream& stream) {
+          segment_reduce(stream, reduction, elements, offsets, segments, trusted, pointer(results));
+        });
+      });
   type.def("reduce_runs", [](const PyLane& self, Address keys, int key_dtype, Index elements,
-                             std::optional<Reduction> reduction, bool counts, Address origins, Address inverse, int usm) {
+                             std::optional<Reduction> reduction, bool counts, Address origins,
+                             Address inverse, int usm) {
     Runs runs = self.ask([&](Stream& stream) {
-      return reduce_runs(stream, {pointer(keys), dtype_of(key_dtype), elements, reduction ? &*reduction : nullptr,
-                                  counts, pointer<Index>(origins), pointer<Index>(inverse), Usm(usm)});
+      return reduce_runs(
+          stream, {pointer(keys), dtype_of(key_dtype), elements, reduction ? &*reduction : nullptr,
+                   counts, pointer<Index>(origins), pointer<Index>(inverse), Usm(usm)});
     });
-    return nb::make_tuple(runs.count, std::move(runs.keys), std::move(runs.values), std::move(runs.counts),
-                          std::move(runs.firsts));
+    return nb::make_tuple(runs.count, std::move(runs.keys), std::move(runs.values),
+                          std::move(runs.counts), std::move(runs.firsts));
   });
-  type.def("bounds_check", [](const PyLane& self, const Indices& rows_per_table, Index tables, const Indices& indices,
-                              Index count, const Indices& offsets, Index bags, const Indices& batch_offsets,
-                              bool allow_trailing, bool repair, bool repair_despite_offsets, Address findings) {
+  type.def("bounds_check", [](const PyLane& self, const Indices& rows_per_table, Index tables,
+                              const Indices& indices, Index count, const Indices& offsets,
+                              Index bags, const Indices& batch_offsets, bool allow_trailing,
+                              bool repair, bool repair_despite_offsets, Address findings) {
     self.run([&](Stream& stream) {
-      bounds_check(stream, {rows_per_table, tables, indices, count, offsets, bags, batch_offsets, allow_trailing,
-                            repair, repair_despite_offsets, pointer<BoundsFindings>(findings)});
+      bounds_check(stream, {rows_per_table, tables, indices, count, offsets, bags, batch_offsets,
+                            allow_trailing, repair, repair_despite_offsets,
+                            pointer<BoundsFindings>(findings)});
     });
   });
 }
@@ -192,9 +228,10 @@ NB_MODULE(_native, module) {
   bind_runtime(lane);
   bind_arrays(lane);
   bind_primitives(lane);
-  module.def("array_like", [](nb::handle model, const nb::tuple& shape, nb::handle block, Py_ssize_t bytes) {
-    return Dpctl::array_like(model, shape, nb::cast<Block&>(block).data(), bytes, block);
-  });
+  module.def("array_like",
+             [](nb::handle model, const nb::tuple& shape, nb::handle block, Py_ssize_t bytes) {
+               return Dpctl::array_like(model, shape, nb::cast<Block&>(block).data(), bytes, block);
+             });
   module.def("describe", &Dpctl::describe);
   module.def("empty_pools", &empty_pools, nb::call_guard<nb::gil_scoped_release>());
 }

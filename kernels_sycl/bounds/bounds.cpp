@@ -17,7 +17,11 @@ struct BoundsTuning {
   Index smallest_block;  // of indices, for one group
 };
 
-constexpr BoundsTuning kTuning{.group_size = 256, .single_group_size = 512, .largest_single_chunk = 16384, .groups_per_unit = 32, .smallest_block = 4096};
+constexpr BoundsTuning kTuning{.group_size = 256,
+                               .single_group_size = 512,
+                               .largest_single_chunk = 16384,
+                               .groups_per_unit = 32,
+                               .smallest_block = 4096};
 
 struct Faults {
   Index count = 0;
@@ -41,8 +45,8 @@ struct Smaller {
 // What is read once, before anything is repaired.
 struct Header {
   Index last_offset;
-  Index end;       // what the last offset should be
-  Index overlap;   // 1 if both offsets of bag 0 are bad, which counts once
+  Index end;      // what the last offset should be
+  Index overlap;  // 1 if both offsets of bag 0 are bad, which counts once
   Index bad_table;
   bool repairs;
 };
@@ -64,23 +68,26 @@ struct Checker {
   }
 
   SA_INLINE Index first_table_from(Index bag) const {
-    return first_where<Index>(0, request.tables + 1, [&](Index table) { return first_bag(table) >= bag; });
+    return first_where<Index>(0, request.tables + 1,
+                              [&](Index table) { return first_bag(table) >= bag; });
   }
 
   template <class Group>
   SA_INLINE void survey(const Group& group) const {
     const Indices& offsets = request.offsets;
     const Index last = offsets[request.bags];
-    const Index end = request.allow_trailing && last >= 0 && last <= request.count ? last : request.count;
+    const Index end =
+        request.allow_trailing && last >= 0 && last <= request.count ? last : request.count;
     const OffsetSummary summary = summarise_offsets(group, offsets, chunks.range(group.id()), end);
 
     const Index tables = request.tables;
     Index bad_table = kNowhere;
     const Range mine = block_of(group.id(), ceil_div(tables + 1, chunks.count), tables + 1);
     for (Index t = mine.begin + group.rank(); t < mine.end; t += group.size()) {
-      const bool good = (t > 0 || first_bag(0) == 0) &&
-                        (t == tables ? first_bag(t) == request.bags
-                                     : request.rows_per_table[t] >= 0 && first_bag(t) <= first_bag(t + 1));
+      const bool good =
+          (t > 0 || first_bag(0) == 0) &&
+          (t == tables ? first_bag(t) == request.bags
+                       : request.rows_per_table[t] >= 0 && first_bag(t) <= first_bag(t + 1));
       if (!good) bad_table = std::min(bad_table, t);
     }
     bad_table = group.reduce(bad_table, kNowhere, Smaller{});
@@ -92,7 +99,8 @@ struct Checker {
     const Index first = std::clamp<Index>(offsets[0], 0, end);
     header->last_offset = last;
     header->end = end;
-    header->overlap = request.bags > 1 && first != offsets[0] && std::clamp(offsets[1], first, end) != offsets[1];
+    header->overlap =
+        request.bags > 1 && first != offsets[0] && std::clamp(offsets[1], first, end) != offsets[1];
   }
 
   // Counts and repairs the bad offsets, and notes where each table's indices begin.
@@ -103,10 +111,12 @@ struct Checker {
     const bool last_is_bad = header->last_offset != end;
     const OffsetSummary around = surroundings(group, summaries, chunks.count, group.id());
     Index bad_table = kNowhere;
-    for (Index i = group.rank(); i < chunks.count; i += group.size()) bad_table = std::min(bad_table, bad_tables[i]);
+    for (Index i = group.rank(); i < chunks.count; i += group.size())
+      bad_table = std::min(bad_table, bad_tables[i]);
     bad_table = group.reduce(bad_table, kNowhere, Smaller{});
-    const bool repairs = request.repair && bad_table == kNowhere &&
-                         (request.repair_despite_offsets || (around.first_fault == kNowhere && !last_is_bad));
+    const bool repairs =
+        request.repair && bad_table == kNowhere &&
+        (request.repair_despite_offsets || (around.first_fault == kNowhere && !last_is_bad));
     if (group.id() == 0 && group.rank() == 0) {
       header->bad_table = bad_table;
       header->repairs = repairs;
@@ -118,24 +128,28 @@ struct Checker {
     const Index first_table = first_table_from(range.begin);
     const Index stop_table = first_table_from(range.end);
     if (group.id() + 1 == chunks.count) {
-      for (Index t = stop_table + group.rank(); t <= request.tables; t += group.size()) table_begins[t] = end;
+      for (Index t = stop_table + group.rank(); t <= request.tables; t += group.size())
+        table_begins[t] = end;
     }
-    const bool clean = range.size() == 0 || (summaries[group.id()].first_fault == kNowhere && offsets[range.begin] >= around.largest);
+    const bool clean = range.size() == 0 || (summaries[group.id()].first_fault == kNowhere &&
+                                             offsets[range.begin] >= around.largest);
     group.sync();  // all have read the first offset before anyone repairs it
     Faults faults;
     if (clean) {
-      for (Index t = first_table + group.rank(); t < stop_table; t += group.size()) table_begins[t] = offsets[first_bag(t)];
+      for (Index t = first_table + group.rank(); t < stop_table; t += group.size())
+        table_begins[t] = offsets[first_bag(t)];
     } else {
       Index table = first_table;
       Index table_bag = first_bag(table);
-      walk_repaired(group, offsets, range, end, around.largest, [&](Index bag, Index value, Range repaired) {
-        for (; table_bag <= bag; table_bag = first_bag(++table)) {
-          if (table_bag == bag) table_begins[table] = repaired.end;
-        }
-        if (value == repaired.end) return;
-        if (faults.count++ == 0) faults = {1, bag, value, 0};
-        if (repairs) offsets.set(bag, repaired.end);
-      });
+      walk_repaired(group, offsets, range, end, around.largest,
+                    [&](Index bag, Index value, Range repaired) {
+                      for (; table_bag <= bag; table_bag = first_bag(++table)) {
+                        if (table_bag == bag) table_begins[table] = repaired.end;
+                      }
+                      if (value == repaired.end) return;
+                      if (faults.count++ == 0) faults = {1, bag, value, 0};
+                      if (repairs) offsets.set(bag, repaired.end);
+                    });
       faults = group.reduce(faults, {}, Faults::Merge{});
     }
     if (group.rank() == 0) offset_faults[group.id()] = faults;
@@ -146,9 +160,11 @@ struct Checker {
     using Unsigned = std::make_unsigned_t<T>;
     if (header->bad_table != kNowhere) return;
     const bool repairs = header->repairs;
-    const Range mine = block_of(group.id(), ceil_div(ceil_div(request.count, index_groups), 1024) * 1024, request.count);
+    const Range mine = block_of(
+        group.id(), ceil_div(ceil_div(request.count, index_groups), 1024) * 1024, request.count);
     Faults faults;
-    Index table = first_where<Index>(0, request.tables, [&](Index t) { return table_begins[t + 1] > mine.begin; });
+    Index table = first_where<Index>(0, request.tables,
+                                     [&](Index t) { return table_begins[t + 1] > mine.begin; });
     for (; table < request.tables && table_begins[table] < mine.end; ++table) {
       const Index begin = std::max(table_begins[table], mine.begin);
       const u32 count = std::min(table_begins[table + 1], mine.end) - begin;
@@ -160,7 +176,8 @@ struct Checker {
       u32 bad = 0, first = kMax<u32>;
       T first_value = 0;
       for_each_element(group, indices, count, [&](T index, u32 i) {
-        if (static_cast<Unsigned>(index) + 1 <= top) [[likely]] return;
+        if (static_cast<Unsigned>(index) + 1 <= top) [[likely]]
+          return;
         ++bad;
         if (i < first) first = i, first_value = index;
         if (repairs) indices[i] = substitute;
@@ -180,13 +197,16 @@ struct Checker {
     const auto merged = [&](const Faults* records, Index count) {
       Faults faults;
 #pragma unroll 4
-      for (Index i = group.rank(); i < count; i += group.size()) faults = Faults::Merge{}(faults, records[i]);
+      for (Index i = group.rank(); i < count; i += group.size())
+        faults = Faults::Merge{}(faults, records[i]);
       return group.reduce(faults, {}, Faults::Merge{});
     };
     const Faults indices = merged(index_faults, index_groups);
     Faults offsets = merged(offset_faults, chunks.count);
-    if (header->last_offset != header->end) offsets = Faults::Merge{}(offsets, {1, request.bags, header->last_offset, 0});
-    const Index bag = indices.count ? bag_of(group, indices.position) - first_bag(indices.table) : -1;
+    if (header->last_offset != header->end)
+      offsets = Faults::Merge{}(offsets, {1, request.bags, header->last_offset, 0});
+    const Index bag =
+        indices.count ? bag_of(group, indices.position) - first_bag(indices.table) : -1;
     if (group.rank() > 0) return;
     *request.findings = {.bad_indices = indices.count,
                          .bad_offsets = offsets.count - header->overlap,
@@ -210,8 +230,11 @@ struct Checker {
       }
       return group.reduce(first, otherwise, Smaller{});
     };
-    const Index chunk = first_above({0, chunks.count}, chunks.count, [&](Index i) { return summaries[i].largest; });
-    return first_above(chunks.range(chunk), request.bags, [&](Index i) { return request.offsets[i]; }) - 1;
+    const Index chunk =
+        first_above({0, chunks.count}, chunks.count, [&](Index i) { return summaries[i].largest; });
+    return first_above(chunks.range(chunk), request.bags,
+                       [&](Index i) { return request.offsets[i]; }) -
+           1;
   }
 };
 
@@ -220,8 +243,10 @@ struct Checker {
 void bounds_check(Stream& stream, const BoundsRequest& request) {
   // A launch costs more than one group needs for this many offsets.
   const bool one_chunk = request.bags <= kTuning.largest_single_chunk;
-  const OffsetChunks chunks = one_chunk ? OffsetChunks(request.bags, 1) : chunk_offsets(stream, request.bags);
-  const Index groups = std::max(std::clamp<Index>(request.count / kTuning.smallest_block, 1, tune("T_BGROUPS", kTuning.groups_per_unit) * stream.compute_units()),
+  const OffsetChunks chunks =
+      one_chunk ? OffsetChunks(request.bags, 1) : chunk_offsets(stream, request.bags);
+  const Index groups = std::max(std::clamp<Index>(request.count / kTuning.smallest_block, 1,
+                                                  kTuning.groups_per_unit * stream.compute_units()),
                                 request.count >> 30);
   const Checker checker{.request = request,
                         .bags_per_table = request.tables ? request.bags / request.tables : 0,
@@ -241,13 +266,17 @@ void bounds_check(Stream& stream, const BoundsRequest& request) {
       checker.mend_offsets(group);
     });
   } else {
-    stream.launch_either("bounds.survey", chunks.count, size, [=](auto& group) { checker.survey(group); });
-    stream.launch_either("bounds.offsets", chunks.count, size, [=](auto& group) { checker.mend_offsets(group); });
+    stream.launch_either("bounds.survey", chunks.count, size,
+                         [=](auto& group) { checker.survey(group); });
+    stream.launch_either("bounds.offsets", chunks.count, size,
+                         [=](auto& group) { checker.mend_offsets(group); });
   }
   request.indices.typed([&]<class T>(T*) {
-    stream.launch_either("bounds.indices", groups, size, [=](auto& group) { checker.mend_indices<T>(group); });
+    stream.launch_either("bounds.indices", groups, size,
+                         [=](auto& group) { checker.mend_indices<T>(group); });
   });
-  stream.launch_either("bounds.report", 1, kTuning.single_group_size, [=](auto& group) { checker.report(group); });
+  stream.launch_either("bounds.report", 1, kTuning.single_group_size,
+                       [=](auto& group) { checker.report(group); });
 }
 
 }  // namespace sa

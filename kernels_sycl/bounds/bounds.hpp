@@ -4,7 +4,8 @@
 
 namespace sa {
 
-// Python reads this as nine int64, in this order. A position or table is -1 if there is no such fault.
+// Python reads this as nine int64, in this order. A position or table is -1 if there is no such
+// fault.
 struct BoundsFindings {
   Index bad_indices;
   Index bad_offsets;
@@ -14,7 +15,8 @@ struct BoundsFindings {
   Index index_bag;
   Index offset_position;  // the first bad offset
   Index offset_value;
-  Index bad_table;  // the first with a negative row count or bad batch offsets; nothing else is checked
+  Index bad_table;  // the first with a negative row count or bad batch offsets; nothing else is
+                    // checked
 };
 
 struct BoundsRequest {

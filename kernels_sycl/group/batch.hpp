@@ -22,6 +22,22 @@ SA_INLINE void store_batch(To* data, Values values) {
   *reinterpret_cast<Unaligned*>(data) = __builtin_convertvector(values, Batch<To>);
 }
 
+// `use(i, load(i))` for each i, with a batch of loads ahead of their uses. A processor that does
+// not speculate past stores would otherwise hold each load until the store before it has an
+// address.
+template <class Load, class Use>
+SA_INLINE void in_batches(int count, Load load, Use use) {
+  int first = 0;
+  for (; first + kBatch <= count; first += kBatch) {
+    decltype(load(0)) loaded[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) loaded[i] = load(first + i);
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) use(first + i, loaded[i]);
+  }
+  for (; first < count; ++first) use(first, load(first));
+}
+
 // The bitwise or of all lanes.
 template <class Values>
 SA_INLINE auto any_bits(Values values) {

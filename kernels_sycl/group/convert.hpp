@@ -41,9 +41,8 @@ SA_INLINE float narrow_for_half(double value) {
 template <class Number, class Body>
 SA_INLINE void with_reader(const void* data, DType dtype, Body body) {
   const auto read_as = [&]<class Stored>(Stored, auto convert) {
-    [[clang::always_inline]] body([=](Index i) {
-      return static_cast<Number>(convert(static_cast<const Stored*>(data)[i]));
-    });
+    [[clang::always_inline]] body(
+        [=](Index i) { return static_cast<Number>(convert(static_cast<const Stored*>(data)[i])); });
   };
   const auto as_is = [](auto stored) { return stored; };
   if constexpr (std::is_floating_point_v<Number>) {
@@ -89,7 +88,8 @@ SA_INLINE void store_number(void* data, DType dtype, Index i, Number value) {
   } else if constexpr (sizeof(Number) == 4) {
     bits = float_to_half(value);
   } else {
-    bits = dtype.bytes == 8 ? __builtin_bit_cast(u64, value) : float_to_half(narrow_for_half(value));
+    bits =
+        dtype.bytes == 8 ? __builtin_bit_cast(u64, value) : float_to_half(narrow_for_half(value));
   }
   store_bits(data, dtype.bytes, i, bits);
 }

@@ -22,19 +22,13 @@ SA_INLINE Pack<T> load_pack(const T* data) {
 #ifdef __NVPTX__
   // LLVM would split the load wherever it can share the pieces with a scalar path.
   u32 x, y, z, w;
-  asm volatile("{ .reg .u64 at; cvta.to.global.u64 at, %4; ld.global.v4.u32 {%0, %1, %2, %3}, [at]; }"
-               : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
-               : "l"(data));
+  asm volatile(
+      "{ .reg .u64 at; cvta.to.global.u64 at, %4; ld.global.v4.u32 {%0, %1, %2, %3}, [at]; }"
+      : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+      : "l"(data));
   return __builtin_bit_cast(Pack<T>, PackWords{x, y, z, w});
 #else
   return __builtin_bit_cast(Pack<T>, *reinterpret_cast<const PackWords*>(data));
-#endif
-}
-
-// A hint that the line at `address` will be read soon.
-SA_INLINE void prefetch([[maybe_unused]] const void* address) {
-#ifdef __NVPTX__
-  asm volatile("prefetch.L2 [%0];" ::"l"(address));
 #endif
 }
 
@@ -61,7 +55,9 @@ struct PackedSpan {
   }
 
   SA_INLINE Count pack_position(Count pack) const { return head + pack * Pack<T>::kSize; }
-  SA_INLINE Count loose_position(Count i) const { return i < head ? i : i + packs * Pack<T>::kSize; }
+  SA_INLINE Count loose_position(Count i) const {
+    return i < head ? i : i + packs * Pack<T>::kSize;
+  }
 
   Count head;
   Count packs;

@@ -28,7 +28,8 @@ struct OffsetChunks {
 
   OffsetChunks(Index offsets, int most_chunks)
       : offsets(offsets),
-        size(ceil_div<Index>(std::max<Index>(offsets, 1), 2048 * std::min(most_chunks, 1024)) * 2048),
+        size(ceil_div<Index>(std::max<Index>(offsets, 1), 2048 * std::min(most_chunks, 1024)) *
+             2048),
         count(std::max<Index>(ceil_div(offsets, size), 1)) {}
 
   Range range(Index chunk) const { return block_of(chunk, size, offsets); }
@@ -72,10 +73,11 @@ SA_INLINE OffsetSummary summarise_offsets(const Group& group, Indices offsets, R
   return group.reduce(mine, {}, OffsetSummary::Merge{});
 }
 
-// All that `chunk` must know of the others: the largest value before it, and the first fault of all.
+// All that `chunk` must know of the others: the largest value before it, and the first fault of
+// all.
 template <class Group>
-SA_INLINE OffsetSummary surroundings(const Group& group, const OffsetSummary* summaries, Index count,
-                                     Index chunk) {
+SA_INLINE OffsetSummary surroundings(const Group& group, const OffsetSummary* summaries,
+                                     Index count, Index chunk) {
   OffsetSummary mine;
   for (Index i = group.rank(); i < count; i += group.size()) {
     if (i < chunk) mine.largest = std::max(mine.largest, summaries[i].largest);

@@ -42,7 +42,8 @@ class DigitRanker {
 
   // Each item has `used` elements, laid out as Team::first_striped says. `slots` comes in with
   // their digits and leaves with their positions in the sorted tile, which has under 2^16 elements.
-  // `once_counted` is called as soon as `start` works. The team must pass a barrier between two calls.
+  // `once_counted` is called as soon as `start` works. The team must pass a barrier between two
+  // calls.
   template <int kItems, class Early>
   SA_INLINE void rank(u32 (&slots)[kItems], int used, Early once_counted) const {
     const SubGroup& sub = team_.sub;

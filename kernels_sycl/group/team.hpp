@@ -125,7 +125,8 @@ class Team : public Workers {
     sync();
     if (sub.lane() == last_lane) totals[sub.id()] = inclusive;
     sync();
-    const T upto = sub.inclusive_scan(sub.lane() < sub_groups() ? totals[sub.lane()] : identity, op);
+    const T upto =
+        sub.inclusive_scan(sub.lane() < sub_groups() ? totals[sub.lane()] : identity, op);
     const T earlier = sub.from_lane(upto, std::max(sub.id() - 1, 0));
     return {sub.id() == 0 ? before : op(earlier, before), sub.from_lane(upto, sub_groups() - 1)};
   }

@@ -49,7 +49,8 @@ struct Extreme {
   template <class Body>
   SA_INLINE void with_writer(void* results, Body body) const {
     [[clang::always_inline]] body([&](Index at, Value code, Index, auto length) {
-      store_bits(results, dtype.bytes, at, length ? unfolded(((code - rotation) ^ flip) & ones) : empty);
+      store_bits(results, dtype.bytes, at,
+                 length ? unfolded(((code - rotation) ^ flip) & ones) : empty);
     });
   }
 
@@ -85,14 +86,18 @@ struct ArgExtreme {
 
   template <class Body>
   SA_INLINE void with_reader(Body body) const {
-    [[clang::always_inline]] body(
-        [&](Index element, Index row) { return Value{order(load_bits(values, bytes, element)), row}; });
+    [[clang::always_inline]] body([&](Index element, Index row) {
+      return Value{order(load_bits(values, bytes, element)), row};
+    });
   }
 
   template <class Body>
   SA_INLINE void with_writer(void* results, Body body) const {
     [[clang::always_inline]] body([&](Index at, Value best, Index begin, auto length) {
-      store_bits(results, result_bytes, at, length == 0 ? -1 : origins ? origins[best.row] : best.row - begin);
+      store_bits(results, result_bytes, at,
+                 length == 0 ? -1
+                 : origins   ? origins[best.row]
+                             : best.row - begin);
     });
   }
 };
@@ -102,7 +107,9 @@ struct ArgExtreme {
 Reducer extreme_reducer(Stream& stream, const Reduction& reduction, const Index* origins) {
   if (reduction.op == Operator::kArgMin || reduction.op == Operator::kArgMax) {
     const KeyOrder<u64> order({reduction.dtype, reduction.op == Operator::kArgMax, true});
-    return make_reducer(stream, reduction, ArgExtreme{reduction.values, reduction.dtype.bytes, reduction.result_dtype.bytes, order, origins});
+    return make_reducer(stream, reduction,
+                        ArgExtreme{reduction.values, reduction.dtype.bytes,
+                                   reduction.result_dtype.bytes, order, origins});
   }
   return reduction.dtype.bytes == 8 ? make_reducer(stream, reduction, Extreme<u64>(reduction))
                                     : make_reducer(stream, reduction, Extreme<u32>(reduction));

@@ -6,14 +6,16 @@ namespace {
 Reducer reducer_for(Stream& stream, const Reduction& reduction, const Index* origins) {
   const Operator op = reduction.op;
   const bool arithmetic = op == Operator::kSum || op == Operator::kProd || op == Operator::kMean;
-  return arithmetic ? arithmetic_reducer(stream, reduction) : extreme_reducer(stream, reduction, origins);
+  return arithmetic ? arithmetic_reducer(stream, reduction)
+                    : extreme_reducer(stream, reduction, origins);
 }
 
 void write_inverse(Stream& stream, const Segments& runs, const Index* origins, Index* inverse) {
   stream.for_each("reduce.inverse", ceil_div<Index>(runs.elements, kTailBits), [=](Index word) {
     const int words = runs.tile / kTailBits;
     Index run = runs.starts[word / words].segment;
-    for (Index earlier = word / words * words; earlier < word; ++earlier) run += sycl::popcount(runs.tails[earlier]);
+    for (Index earlier = word / words * words; earlier < word; ++earlier)
+      run += sycl::popcount(runs.tails[earlier]);
     const Range mine = block_of(word, kTailBits, runs.elements);
     for (Index i = mine.begin; i < mine.end; ++i) {
       inverse[origins[i]] = run;
@@ -28,7 +30,8 @@ void segment_reduce(Stream& stream, const Reduction& reduction, Index elements, 
                     Index segments, bool trusted, void* results) {
   if (segments == 0 || reduction.columns == 0) return;
   const Reducer reducer = reducer_for(stream, reduction, nullptr);
-  reducer.run(segments_from_offsets(stream, elements, reducer.tile, offsets, segments, trusted), results);
+  reducer.run(segments_from_offsets(stream, elements, reducer.tile, offsets, segments, trusted),
+              results);
 }
 
 Runs reduce_runs(Stream& stream, const RunsRequest& request) {
@@ -39,10 +42,13 @@ Runs reduce_runs(Stream& stream, const RunsRequest& request) {
   const Reduction none{nullptr, small, 0, Operator::kMin, small};
   const Reduction& reduction = request.reduction ? *request.reduction : none;
   const Reducer reducer = reducer_for(stream, reduction, request.origins);
-  Segments segments = segments_from_runs(stream, request.elements, reducer.tile, request.keys, request.key_dtype);
+  Segments segments =
+      segments_from_runs(stream, request.elements, reducer.tile, request.keys, request.key_dtype);
   runs.count = stream.download(segments.starts + segments.tiles, 1)[0].segment;
 
-  const auto per_run = [&](Index bytes) { return bytes ? stream.result(runs.count * bytes, request.usm) : Block(); };
+  const auto per_run = [&](Index bytes) {
+    return bytes ? stream.result(runs.count * bytes, request.usm) : Block();
+  };
   runs.keys = per_run(request.key_dtype.bytes);
   runs.values = per_run(reduction.columns * reduction.result_dtype.bytes);
   runs.counts = per_run(request.counts ? sizeof(Index) : 0);

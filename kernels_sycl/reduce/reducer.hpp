@@ -31,7 +31,8 @@ SA_INLINE auto fold(const Op& op, Range range, Read read) {
         for (int i = 0; i < kLeaves; ++i) leaves[i] = read(first + i);
       } else {
 #pragma unroll
-        for (int i = 0; i < kLeaves; ++i) leaves[i] = first + i < end ? read(first + i) : Op::kIdentity;
+        for (int i = 0; i < kLeaves; ++i)
+          leaves[i] = first + i < end ? read(first + i) : Op::kIdentity;
       }
       sum = op(sum, op(op(op(leaves[0], leaves[1]), op(leaves[2], leaves[3])),
                        op(op(leaves[4], leaves[5]), op(leaves[6], leaves[7]))));
@@ -51,7 +52,7 @@ struct ReduceJob {
   void* results;  // null if only labels are wanted
   Value* heads;   // [tile][column]: the tile's part of a segment that began earlier and ends in it
   Index* head_ends;  // [tile]
-  Value* tails;      // [tile][column]: what follows the tile's last end. The tree's levels come after.
+  Value* tails;  // [tile][column]: what follows the tile's last end. The tree's levels come after.
 
   SA_INLINE void write(Index at, Value value, Range range) const {
     op.with_writer(results, [&](auto write) { write(at, value, range.begin, range.size()); });
@@ -84,7 +85,8 @@ struct ReduceTiles {
   static constexpr int padded(u32 i) { return i + i / 32; }
 
   static std::size_t local_bytes(int size, int) {
-    return local_size<Value>(padded(size * kItems)) + local_size<u8>(size * kItems) + local_size<u16>(size * kItems + 1);
+    return local_size<Value>(padded(size * kItems)) + local_size<u8>(size * kItems) +
+           local_size<u16>(size * kItems + 1);
   }
 
   void operator()(Team& team) const {
@@ -155,7 +157,8 @@ struct ReduceTiles {
 
     // Write, an item for each segment.
     const auto finish = [&](Index segment, Range range) {
-      job.finish(team.id(), 0, segment, range, staged[range.size() ? padded(range.end - 1 - tile.begin) : 0]);
+      job.finish(team.id(), 0, segment, range,
+                 staged[range.size() ? padded(range.end - 1 - tile.begin) : 0]);
     };
     if (!listed) return segments.visit_offsets(team, team.id(), finish);
     if (count == 0) return;
@@ -164,9 +167,11 @@ struct ReduceTiles {
       if (team.rank() == 0) finish(start.segment, first);
       op.with_writer(job.results, [&](auto write) {
 #pragma unroll 2
-        for (u32 nth = team.rank() ? team.rank() : team.size(); nth < static_cast<u32>(count); nth += team.size()) {
+        for (u32 nth = team.rank() ? team.rank() : team.size(); nth < static_cast<u32>(count);
+             nth += team.size()) {
           const u32 begin = ends[nth - 1], end = ends[nth];
-          write(start.segment + nth, staged[padded(std::max(end, 1u) - 1)], tile.begin + begin, end - begin);
+          write(start.segment + nth, staged[padded(std::max(end, 1u) - 1)], tile.begin + begin,
+                end - begin);
         }
       });
     }
@@ -176,20 +181,25 @@ struct ReduceTiles {
   }
 
   // Also lists the ends, if `count` says how many there are. It ends with a barrier.
-  SA_INLINE u32 tails_from_offsets(const Team& team, u8* flags, u16* ends, int count, TileStart start) const {
+  SA_INLINE u32 tails_from_offsets(const Team& team, u8* flags, u16* ends, int count,
+                                   TileStart start) const {
     const Range tile = job.segments.tile_range(team.id());
     Pack<u32>* mine = reinterpret_cast<Pack<u32>*>(flags) + team.rank();
     *mine = {};
     // An end within the tile is known by its low bits.
     const u32 words_apart = job.segments.offsets.bytes() / 4;
-    const u32* low_words = static_cast<const u32*>(job.segments.offsets.data) + (start.segment + 1) * words_apart;
+    const u32* low_words =
+        static_cast<const u32*>(job.segments.offsets.data) + (start.segment + 1) * words_apart;
     constexpr int kInFlight = 8;
-    for (int first = team.first_striped(kInFlight); first < count; first += kInFlight * team.size()) {
+    for (int first = team.first_striped(kInFlight); first < count;
+         first += kInFlight * team.size()) {
       u32 loaded[kInFlight];
-      load_striped(loaded, low_words + first * words_apart, team.sub.width() * words_apart, (count - first) * words_apart);
+      load_striped(loaded, low_words + first * words_apart, team.sub.width() * words_apart,
+                   (count - first) * words_apart);
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
-        if (first + i * team.sub.width() < count) ends[first + i * team.sub.width()] = loaded[i] - tile.begin;
+        if (first + i * team.sub.width() < count)
+          ends[first + i * team.sub.width()] = loaded[i] - tile.begin;
       }
     }
     team.sync();
@@ -209,7 +219,8 @@ struct ReduceTiles {
     const Pack<u32> words = *mine;
     u32 tails = 0;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) tails |= (words.items[i] * 0x01020408 >> 24) << 4 * i;  // bytes to bits
+    for (int i = 0; i < 4; ++i)
+      tails |= (words.items[i] * 0x01020408 >> 24) << 4 * i;  // bytes to bits
     return tails;
   }
 };
@@ -243,7 +254,8 @@ SA_INLINE void join_tiles(const ReduceJob<Op>& job, Index nth, Index column) {
   const Segments& segments = job.segments;
   const Op& op = job.op;
   const TileStart start = segments.starts[nth];
-  if (start.begin >= nth * segments.tile || segments.starts[nth + 1].segment == start.segment) return;
+  if (start.begin >= nth * segments.tile || segments.starts[nth + 1].segment == start.segment)
+    return;
 
   // Climb the tree, taking from each level what its parents do not cover whole.
   auto left = Op::kIdentity;
@@ -261,7 +273,7 @@ SA_INLINE void join_tiles(const ReduceJob<Op>& job, Index nth, Index column) {
     todo = parents;
   }
   job.write(start.segment * job.columns + column, op(left, right),
-           {start.begin, job.head_ends[nth]});
+            {start.begin, job.head_ends[nth]});
 }
 
 // Calls `step(row, column)` for each cell of a table.
@@ -279,19 +291,29 @@ Reducer make_reducer(Stream& stream, const Reduction& reduction, Op op) {
   using Tiles = ReduceTiles<Op>;
   constexpr ReduceTuning kTuning = kReduceTuning;
   const Index columns = std::max<Index>(reduction.columns, 1);
-  const int wanted = std::min<int>(tune("T_RGROUP", kTuning.group_size), kTuning.stage_bytes / (Tiles::kItems * sizeof(Value)));
-  const int size = stream.gpu_kernels() && columns == 1 ? stream.team_size<Tiles>(wanted, Tiles::local_bytes) : 0;
-  const int tile = size            ? size * Tiles::kItems
-                   : columns == 1 ? kTuning.walk_tile
-                                  : tune("T_WALK", kTuning.column_walk_bytes) / std::min<int>(reduction.dtype.bytes, 4);
+  const int wanted =
+      std::min<int>(kTuning.group_size, kTuning.stage_bytes / (Tiles::kItems * sizeof(Value)));
+  const int size = stream.gpu_kernels() && columns == 1
+                       ? stream.team_size<Tiles>(wanted, Tiles::local_bytes)
+                       : 0;
+  const int tile = size ? size * Tiles::kItems
+                   : columns == 1
+                       ? kTuning.walk_tile
+                       : kTuning.column_walk_bytes / std::min<int>(reduction.dtype.bytes, 4);
 
   return {tile, [=, &stream](const Segments& segments, void* results) {
             const Index tiles = segments.tiles;
             const Index cells = results ? tiles * columns : 0;
-            const ReduceJob<Op> job{op, segments, columns, results, stream.scratch<Value>(cells),
-                                    stream.scratch<Index>(tiles), stream.scratch<Value>(cells + cells / (kTuning.fan_in - 1))};
+            const ReduceJob<Op> job{op,
+                                    segments,
+                                    columns,
+                                    results,
+                                    stream.scratch<Value>(cells),
+                                    stream.scratch<Index>(tiles),
+                                    stream.scratch<Value>(cells + cells / (kTuning.fan_in - 1))};
             if (size) {
-              stream.launch<Team>("reduce.tiles", {tiles, size, Tiles::local_bytes(size, 0)}, Tiles{job});
+              stream.launch<Team>("reduce.tiles", {tiles, size, Tiles::local_bytes(size, 0)},
+                                  Tiles{job});
             } else {
               for_each_cell(stream, "reduce.walk", tiles, columns,
                             [=](Index nth, Index column) { walk_tile(job, nth, column); });
@@ -301,10 +323,12 @@ Reducer make_reducer(Stream& stream, const Reduction& reduction, Op op) {
             Value* level = job.tails;
             for (Index count = tiles; count > 2 * kTuning.fan_in; count /= kTuning.fan_in) {
               Value* parents = level + count * columns;
-              for_each_cell(stream, "reduce.tree", count / kTuning.fan_in, columns, [=](Index nth, Index column) {
-                parents[nth * columns + column] = fold(op, block_of(nth, kReduceTuning.fan_in, count),
-                                                       [&](Index i) { return level[i * columns + column]; });
-              });
+              for_each_cell(stream, "reduce.tree", count / kTuning.fan_in, columns,
+                            [=](Index nth, Index column) {
+                              parents[nth * columns + column] =
+                                  fold(op, block_of(nth, kReduceTuning.fan_in, count),
+                                       [&](Index i) { return level[i * columns + column]; });
+                            });
               level = parents;
             }
             for_each_cell(stream, "reduce.join", tiles, columns,

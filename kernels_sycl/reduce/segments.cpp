@@ -32,13 +32,18 @@ struct MarkTails {
   void operator()(Group& group) const {
     const Range tile = segments.tile_range(group.id());
     // The count in the low half and the last end in the high one make the reduction cheap.
-    const auto join = [](u32 a, u32 b) { return std::max(a, (b & 0xffff'0000) | (a & 0xffff)) + (b & 0xffff); };
+    const auto join = [](u32 a, u32 b) {
+      return std::max(a, (b & 0xffff'0000) | (a & 0xffff)) + (b & 0xffff);
+    };
     u32 found = 0;
     for (int word = group.rank(); word < segments.tile / kTailBits; word += group.size()) {
       const Index first = tile.begin + word * kTailBits;
-      const u32 bits = first + kTailBits < segments.elements ? inner_word(keys + first) : last_word(first);
+      const u32 bits =
+          first + kTailBits < segments.elements ? inner_word(keys + first) : last_word(first);
       tails[static_cast<u64>(first) / kTailBits] = bits;
-      if (bits) found = join(found, sycl::popcount(bits) + ((word * kTailBits + 32 - sycl::clz(bits)) << 16));
+      if (bits)
+        found =
+            join(found, sycl::popcount(bits) + ((word * kTailBits + 32 - sycl::clz(bits)) << 16));
     }
     found = group.reduce(found, 0u, join);
     if (group.rank() > 0) return;
@@ -64,7 +69,8 @@ struct MarkTails {
     u32 bits = 0;
     order.specialised([&](auto image_of) {
 #pragma unroll
-      for (int i = 0; i < kTailBits; ++i) bits |= u32{image_of(window[i]) != image_of(window[i + 1])} << i;
+      for (int i = 0; i < kTailBits; ++i)
+        bits |= u32{image_of(window[i]) != image_of(window[i + 1])} << i;
     });
     return bits;
   }
@@ -72,7 +78,8 @@ struct MarkTails {
   SA_INLINE u32 last_word(Index first) const {
     u32 bits = 0;
     for (Index i = first; i < segments.elements; ++i) {
-      bits |= u32{i + 1 == segments.elements || order(keys[i]) != order(keys[i + 1])} << (i - first);
+      bits |= u32{i + 1 == segments.elements || order(keys[i]) != order(keys[i + 1])}
+              << (i - first);
     }
     return bits;
   }
@@ -88,14 +95,16 @@ Segments tiled(Index elements, int tile) {
 
 }  // namespace
 
-Segments segments_from_runs(Stream& stream, Index elements, int tile, const void* keys, DType dtype) {
+Segments segments_from_runs(Stream& stream, Index elements, int tile, const void* keys,
+                            DType dtype) {
   Segments segments = tiled(elements, tile);
   TailBits* tails = stream.scratch<TailBits>(segments.tiles * (tile / kTailBits));
   TileStart* starts = stream.scratch<TileStart>(segments.tiles + 1);
   with_width(dtype.bytes, [&]<class Bits>(Bits) {
-    stream.launch_either("reduce.mark_tails", segments.tiles, std::min(tile / kTailBits, tune("T_MARK", 256)),
-                         MarkTails<Bits>{static_cast<const Bits*>(keys), KeyOrder<ImageOf<Bits>>({dtype}),
-                                         segments, tails, starts});
+    stream.launch_either(
+        "reduce.mark_tails", segments.tiles, tile / kTailBits,
+        MarkTails<Bits>{static_cast<const Bits*>(keys), KeyOrder<ImageOf<Bits>>({dtype}), segments,
+                        tails, starts});
   });
   exclusive_scan(stream, starts, segments.tiles + 1, JoinStarts{});
   segments.tails = tails;
@@ -109,8 +118,8 @@ Segments segments_from_offsets(Stream& stream, Index elements, int tile, Indices
   const Index tiles = segments.tiles;
   TileStart* starts = stream.scratch<TileStart>(tiles + 1);
   u32* disordered = trusted ? nullptr : stream.scratch<u32>(1);
-  const OffsetSummaries summaries =
-      trusted ? OffsetSummaries{chunk_offsets(stream, 0), nullptr} : summarise(stream, offsets, count + 1, elements);
+  const OffsetSummaries summaries = trusted ? OffsetSummaries{chunk_offsets(stream, 0), nullptr}
+                                            : summarise(stream, offsets, count + 1, elements);
   const OffsetChunks chunks = summaries.chunks;
   const Index groups = std::max(chunks.count, ceil_div<Index>(tiles + 1, chunks.kGroupSize));
 
@@ -123,8 +132,8 @@ Segments segments_from_offsets(Stream& stream, Index elements, int tile, Indices
     if (around.first_fault == kNowhere) {
       const Range mine = block_of(group.id(), ceil_div(tiles + 1, groups), tiles + 1);
       for (Index nth = mine.begin + group.rank(); nth < mine.end; nth += group.size()) {
-        const Index segment =
-            first_where<Index>(0, nth ? count : 0, [&](Index s) { return offsets[s + 1] > nth * tile; });
+        const Index segment = first_where<Index>(
+            0, nth ? count : 0, [&](Index s) { return offsets[s + 1] > nth * tile; });
         starts[nth] = {segment, offsets[segment]};
       }
       return;
@@ -133,10 +142,12 @@ Segments segments_from_offsets(Stream& stream, Index elements, int tile, Indices
     walk_repaired(group, offsets, chunks.range(group.id()), elements, around.largest,
                   [&](Index i, Index, Range repaired) {
                     const auto tell = [&](Index from, Index stop, TileStart start) {
-                      for (Index nth = std::max<Index>(from, 1); nth < stop; ++nth) starts[nth] = start;
+                      for (Index nth = std::max<Index>(from, 1); nth < stop; ++nth)
+                        starts[nth] = start;
                     };
                     const Index next = ceil_div<Index>(repaired.end, tile);
-                    const TileStart start = i ? TileStart{i - 1, repaired.begin} : TileStart{0, repaired.end};
+                    const TileStart start =
+                        i ? TileStart{i - 1, repaired.begin} : TileStart{0, repaired.end};
                     if (i == 0) starts[0] = start;
                     tell(ceil_div<Index>(repaired.begin, tile), next, start);
                     if (i == count) tell(next, tiles + 1, {count, repaired.end});

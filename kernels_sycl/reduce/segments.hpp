@@ -21,7 +21,8 @@ struct TileStart {
   Index begin = 0;
 };
 
-// What is written for each run, apart from its values: nothing, keys, keys and counts, or all three.
+// What is written for each run, apart from its values: nothing, keys, keys and counts, or all
+// three.
 struct Labels {
   const void* keys = nullptr;
   int key_bytes = 0;
@@ -48,9 +49,11 @@ struct Labels {
         for (; nth + (kInFlight - 1) * size < count; nth += kInFlight * size) {
           Bits loaded[kInFlight];
 #pragma unroll
-          for (u32 i = 0; i < kInFlight; ++i) loaded[i] = static_cast<const Bits*>(keys)[range_of(nth + i * size).begin];
+          for (u32 i = 0; i < kInFlight; ++i)
+            loaded[i] = static_cast<const Bits*>(keys)[range_of(nth + i * size).begin];
 #pragma unroll
-          for (u32 i = 0; i < kInFlight; ++i) static_cast<Bits*>(first_keys)[first_run + nth + i * size] = loaded[i];
+          for (u32 i = 0; i < kInFlight; ++i)
+            static_cast<Bits*>(first_keys)[first_run + nth + i * size] = loaded[i];
         }
       });
     }
@@ -126,7 +129,8 @@ class SegmentCursor {
 
 Segments segments_from_offsets(Stream& stream, Index elements, int tile, Indices offsets,
                                Index count, bool trusted);
-Segments segments_from_runs(Stream& stream, Index elements, int tile, const void* keys, DType dtype);
+Segments segments_from_runs(Stream& stream, Index elements, int tile, const void* keys,
+                            DType dtype);
 
 // The kernels of one reduction. They choose the size of a tile.
 struct Reducer {

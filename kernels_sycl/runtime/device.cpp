@@ -33,7 +33,9 @@ Device::Device(const sycl::queue& queue)
     : context(queue.get_context()),
       handle(queue.get_device()),
       name(handle.get_info<sycl::info::device::name>()),
-      family(handle.is_cpu() ? Family::kCpu : handle.get_backend() == sycl::backend::ext_oneapi_cuda ? Family::kNvidia : Family::kGpu),
+      family(handle.is_cpu()                                          ? Family::kCpu
+             : handle.get_backend() == sycl::backend::ext_oneapi_cuda ? Family::kNvidia
+                                                                      : Family::kGpu),
       compute_units(handle.get_info<sycl::info::device::max_compute_units>()),
       local_bytes(handle.get_info<sycl::info::device::local_mem_size>()),
       pool(context, handle) {}

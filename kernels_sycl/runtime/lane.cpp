@@ -11,8 +11,9 @@ void translating_errors(const Device& device, Body body) {
     body();
   } catch (const sycl::exception& error) {
     if (error.code() == sycl::errc::memory_allocation) throw OutOfMemory(error.what());
-    throw DeviceError("work on " + device.name + " failed: " + error.what() +
-                      ". Run `python -m sycl_algos doctor`; SYCL_ALGOS_LOG=launch names the kernel.");
+    throw DeviceError(
+        "work on " + device.name + " failed: " + error.what() +
+        ". Run `python -m sycl_algos doctor`; SYCL_ALGOS_LOG=launch names the kernel.");
   }
 }
 
@@ -42,8 +43,6 @@ Block::~Block() {
 std::shared_ptr<Lane> open_lane(const void* queue) {
   return std::make_shared<Lane>(*static_cast<const sycl::queue*>(queue));
 }
-
-
 
 void order_after(Lane& lane, const void* event) {
   const auto& foreign = *static_cast<const sycl::event*>(event);

@@ -41,7 +41,6 @@ struct PoolUsage {
 // `queue` and `event` below point to a sycl::queue and a sycl::event.
 std::shared_ptr<Lane> open_lane(const void* queue);
 
-
 // Makes the lane's next step wait for `event` too.
 void order_after(Lane& lane, const void* event);
 void with_last_event(Lane& lane, const std::function<void(void* event)>& use);

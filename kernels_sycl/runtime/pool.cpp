@@ -1,5 +1,7 @@
 #include "runtime/pool.hpp"
 
+#include <sys/mman.h>
+
 #include <bit>
 #include <string>
 #include <vector>
@@ -8,13 +10,20 @@ namespace sa {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
-constexpr std::size_t kCoarsestStep = std::size_t{2} << 20;
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
 constexpr std::size_t kCacheShare = 8;  // the cache keeps at most 1/8 of the device's memory
 
 // Sizes come in few classes, so that a block serves calls of about the same size.
 std::size_t size_class(std::size_t bytes) {
-  const std::size_t step = std::clamp(std::bit_floor(bytes) / 8, kAlignment, kCoarsestStep);
+  const std::size_t step = std::clamp(std::bit_floor(bytes) / 8, kAlignment, kHugePage);
   return ceil_div(std::max<std::size_t>(bytes, 1), step) * step;
+}
+
+// Scattered writes miss the TLB far less with them. A refusal costs only that.
+void ask_for_huge_pages(void* data, std::size_t bytes) {
+  const std::size_t gap = -reinterpret_cast<std::uintptr_t>(data) % kHugePage;
+  madvise(static_cast<std::byte*>(data) + gap, (bytes - gap) / kHugePage * kHugePage,
+          MADV_HUGEPAGE);
 }
 
 bool finished(const sycl::event& event) {
@@ -125,7 +134,9 @@ void* Pool::allocate(std::size_t bytes, Usm usm) {
                     : usm == Usm::kShared ? sycl::usm::alloc::shared
                                           : sycl::usm::alloc::host;
   try {
-    return sycl::aligned_alloc(kAlignment, bytes, device_, context_, kind);
+    void* data = sycl::aligned_alloc(kAlignment, bytes, device_, context_, kind);
+    if (data && bytes >= 2 * kHugePage && device_.is_cpu()) ask_for_huge_pages(data, bytes);
+    return data;
   } catch (const sycl::exception&) {
     return nullptr;  // some back ends throw where the standard says to return null
   }

@@ -27,7 +27,8 @@ struct Indices {
   // Calls `body` with the data as a pointer of its own type.
   template <class Body>
   SA_INLINE decltype(auto) typed(Body body) const {
-    [[clang::always_inline]] return wide ? body(static_cast<Index*>(data)) : body(static_cast<std::int32_t*>(data));
+    [[clang::always_inline]] return wide ? body(static_cast<Index*>(data))
+                                         : body(static_cast<std::int32_t*>(data));
   }
 };
 

@@ -9,11 +9,6 @@
 
 namespace sa {
 
-inline int tune(const char* name, int fallback) {  // TUNE
-  const char* value = std::getenv(name);           // TUNE
-  return value ? std::atoi(value) : fallback;      // TUNE
-}  // TUNE
-
 struct Launch {
   Index groups;
   int group_size;
@@ -47,13 +42,28 @@ struct Entry {
   [[intel::max_work_group_size(1, 1, Residency<Kernel>::kSize),
     intel::min_work_groups_per_cu(Residency<Kernel>::kGroups)]]
 #endif
-  void operator()(sycl::nd_item<1> item) const {
+  __attribute__((always_inline)) void operator()(sycl::nd_item<1> item) const {
     Group group(item, first_group, groups,
                 reinterpret_cast<std::byte*>(
                     local.template get_multi_ptr<sycl::access::decorated::no>().get()));
     [[clang::always_inline]] kernel(group);
   }
 };
+
+// Without this size the CPU's compiler also builds a vector form, which nothing would run.
+template <class Kernel>
+struct SoloEntry : Entry<Solo, Kernel> {
+#ifdef __SPIR__
+  [[sycl::reqd_work_group_size(1)]]
+#endif
+  void operator()(sycl::nd_item<1> item) const {
+    Entry<Solo, Kernel>::operator()(item);
+  }
+};
+
+template <class Group, class Kernel>
+using EntryFor =
+    std::conditional_t<std::is_same_v<Group, Solo>, SoloEntry<Kernel>, Entry<Group, Kernel>>;
 
 // One call's sole use of a lane. Whatever it submits runs in order.
 class Stream {
@@ -92,7 +102,7 @@ class Stream {
   template <class Group, class Kernel>
   KernelLimits limits() const {
     static const sycl::kernel_id& id =
-        *new sycl::kernel_id(sycl::get_kernel_id<Entry<Group, Kernel>>());
+        *new sycl::kernel_id(sycl::get_kernel_id<EntryFor<Group, Kernel>>());
     return device().limits(id);
   }
 
@@ -132,7 +142,8 @@ class Stream {
       const std::size_t groups = std::min(most_groups, launch.groups - first);
       lane_->submit([&](sycl::handler& handler) {
         handler.parallel_for(sycl::nd_range<1>(groups * size, size),
-                             Entry<Group, Kernel>{kernel, {packs, handler}, first, launch.groups});
+                             EntryFor<Group, Kernel>{Entry<Group, Kernel>{
+                                 kernel, {packs, handler}, first, launch.groups}});
       });
     }
   }
@@ -150,9 +161,10 @@ class Stream {
   // For a kernel whose items share nothing.
   template <class Kernel>
   void launch_workers(const char* name, Index groups, const Kernel& kernel) {
-    if (groups == 0) return;
-    const int most = std::min(limits<Workers, Kernel>().group_size, settings_.max_group_size);
-    launch<Workers>(name, {groups, gpu_kernels() ? std::min(kWorkers, most) : 1}, kernel);
+    if (groups == 0 || !gpu_kernels()) return launch<Solo>(name, {groups, 1}, kernel);
+    const int size =
+        std::min({kWorkers, limits<Workers, Kernel>().group_size, settings_.max_group_size});
+    launch<Workers>(name, {groups, size}, kernel);
   }
 
   // How many of `count` independent steps one group of workers should take.
@@ -165,7 +177,7 @@ class Stream {
   template <class Step>
   void for_each(const char* name, Index count, Step step) {
     const Index block = worker_block(count);
-    launch_workers(name, ceil_div(count, block), [=](Workers& workers) {
+    launch_workers(name, ceil_div(count, block), [=](auto& workers) {
       const Range mine = block_of(workers.id(), block, count);
       for (Index i = mine.begin + workers.rank(); i < mine.end; i += workers.size()) step(i);
     });

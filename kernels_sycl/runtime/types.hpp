@@ -68,10 +68,10 @@ SA_INLINE I first_where(I begin, std::type_identity_t<I> end, Predicate reached)
 template <class Body>
 SA_INLINE decltype(auto) with_width(int bytes, Body body) {
   // A call that is left in a kernel sends all that `body` captures to memory.
-  [[clang::always_inline]] return bytes == 4   ? body(u32{})
-                                  : bytes == 8 ? body(u64{})
-                                  : bytes == 2 ? body(u16{})
-                                               : body(u8{});
+  [[clang::always_inline]] return bytes == 4 ? body(u32{})
+  : bytes == 8                               ? body(u64{})
+  : bytes == 2                               ? body(u16{})
+                                             : body(u8{});
 }
 
 struct __attribute__((visibility("default"))) DeviceError : std::runtime_error {

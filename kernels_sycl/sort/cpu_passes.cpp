@@ -50,20 +50,24 @@ struct CountDigitsAlone {
   }
 };
 
-// Holds back a line of elements for each digit. Writing each key straight to its place would thrash
-// the cache whenever the 256 places are evenly spaced, as they are for consecutive integers.
+// Sorts a tile by its digit within the cache, and copies each digit's run out. Writing each key
+// straight to its place would thrash the cache whenever the 256 places are evenly spaced, as they
+// are for consecutive integers.
 template <class Bits, class Carried>
 struct ScatterAlone {
   using Image = ImageOf<Bits>;
   static constexpr bool kCarries = kCarriedBytes<Carried> > 0;
+  static constexpr int kStretch = 32 * kBatch;
 
   Pass pass;
   KeyOrder<Image> order;
-  u32 line;  // elements buffered for each digit
 
-  static std::size_t local_bytes(u32 line) {
-    return local_size<Index>(kDigits) + local_size<u32>(kDigits) +
-           kDigits * line * (sizeof(Bits) + kCarriedBytes<Carried>);
+  // A gap after each run, of 1/16 of an average one, keeps the runs here from being evenly spaced.
+  static constexpr u32 gap(u32 tile) { return tile / kDigits / 16 + 1; }
+  static constexpr u32 slots(u32 tile) { return tile + kDigits * gap(tile); }
+
+  static std::size_t local_bytes(u32 tile) {
+    return local_size<u32>(kDigits) + slots(tile) * (sizeof(Bits) + kCarriedBytes<Carried>);
   }
 
   void operator()(Solo& solo) const {
@@ -73,50 +77,60 @@ struct ScatterAlone {
     const Range tile = pass.tiling.tile_range(row, chunk - row.first_chunk);
     const Buffer from = pass.route.from(pass.index);
     const Buffer to = pass.route.to(pass.index);
-    const Bits* keys = static_cast<const Bits*>(from.keys);
-    const Index first_index = pass.absolute_indices ? 0 : row.range.begin;
-    Index* next = solo.take<Index>(kDigits);
-    u32* ends = solo.take<u32>(kDigits);
-    Bits* held_keys = solo.take<Bits>(kDigits * line);
+    u32* next = solo.take<u32>(kDigits);
+    Bits* held_keys = solo.take<Bits>(slots(pass.tiling.tile));
     Carried* held_items = solo.take<Carried>(0);
-    for (int digit = 0; digit < kDigits; ++digit) {
-      next[digit] = pass.chunk_starts[Index{chunk} * kDigits + digit];
-      ends[digit] = digit * line;
-    }
-
-    const auto flush = [&](u32 digit, u32 count) {
-      const u32 first = ends[digit] = digit * line;
-      if (to.keys) copy_run(static_cast<Bits*>(to.keys) + next[digit], held_keys + first, count);
-      if constexpr (kCarries) {
-        with_width(to.payload_bytes, [&]<class Item>(Item) {
-          copy_run(static_cast<Item*>(to.payload) + next[digit], held_items + first, count);
-        });
-      }
-      next[digit] += count;
+    const auto start = [&](int digit) {
+      return digit ? pass.chunk_counts[Index{chunk} * kDigits + digit - 1] +
+                         digit * gap(pass.tiling.tile)
+                   : 0;
     };
-    const auto hold = [&](Index i, u32 digit) {
-      const u32 slot = ends[digit]++;
-      held_keys[slot] = keys[i];
-      if constexpr (kCarries) {
-        held_items[slot] = from.payload ? load_bits(from.payload, from.payload_bytes, i) : i - first_index;
-      }
-      if (((slot + 1) & (line - 1)) == 0) [[unlikely]] flush(digit, line);
-    };
+    for (int digit = 0; digit < kDigits; ++digit) next[digit] = start(digit);
 
-    // The digits of a stretch are found first, several to an instruction.
-    constexpr int kStretch = 32 * kBatch;
+    // Digits, slots and stores each get a loop, so that no load waits for a store's address.
     for (Index first = tile.begin; first < tile.end; first += kStretch) {
       const int count = std::min<Index>(kStretch, tile.end - first);
-      u32 digits[kStretch];
-      int i = 0;
-      for (; i + kBatch <= count; i += kBatch) {
-        store_batch(digits + i, order(load_batch<Image>(keys + first + i)) >> pass.shift & pass.mask);
+      const Bits* keys = static_cast<const Bits*>(from.keys) + first;
+      u32 places[kStretch];
+      int done = 0;
+      for (; done + kBatch <= count; done += kBatch) {
+        store_batch(places + done, order(load_batch<Image>(keys + done)) >> pass.shift & pass.mask);
       }
-      for (; i < count; ++i) digits[i] = pass.digit(order(Image{keys[first + i]}));
-#pragma unroll 4
-      for (i = 0; i < count; ++i) hold(first + i, digits[i]);
+      for (; done < count; ++done) places[done] = pass.digit(order(keys[done]));
+      in_batches(
+          count, [&](int i) { return places[i]; },
+          [&](int i, u32 digit) { places[i] = next[digit]++; });
+      if (to.keys) scatter(held_keys, places, count, [&](int i) { return keys[i]; });
+      if constexpr (kCarries) {
+        const Index index = first - (pass.absolute_indices ? 0 : row.range.begin);
+        if (!from.payload) {
+          scatter(held_items, places, count, [&](int i) { return index + i; });
+          continue;
+        }
+        with_width(from.payload_bytes, [&]<class Item>(Item) {
+          scatter(held_items, places, count,
+                  [&](int i) { return static_cast<const Item*>(from.payload)[first + i]; });
+        });
+      }
     }
-    for (int digit = 0; digit < kDigits; ++digit) flush(digit, ends[digit] - digit * line);
+
+    for (int digit = 0; digit < kDigits; ++digit) {
+      const Index position = pass.chunk_starts[Index{chunk} * kDigits + digit];
+      const u32 first = start(digit), count = next[digit] - first;
+      if (to.keys) copy_run(static_cast<Bits*>(to.keys) + position, held_keys + first, count);
+      if constexpr (kCarries) {
+        with_width(to.payload_bytes, [&]<class Item>(Item) {
+          copy_run(static_cast<Item*>(to.payload) + position, held_items + first, count);
+        });
+      }
+    }
+  }
+
+  template <class T, class Read>
+  static SA_INLINE void scatter(T* to, const u32* places, int count, Read read) {
+    in_batches(
+        count, [&](int i) { return std::pair<u32, T>(places[i], read(i)); },
+        [&](int, std::pair<u32, T> item) { to[item.first] = item.second; });
   }
 
   template <class To, class From>
@@ -130,27 +144,29 @@ struct ScatterAlone {
 }  // namespace
 
 PassKernels cpu_pass_kernels(Stream& stream, Order order, int carried_bytes) {
-  return with_widths(order.dtype.bytes, carried_bytes, [&]<class Bits, class Carried>(Bits, Carried) {
-    using Count = CountDigitsAlone<Bits>;
-    using Scatter = ScatterAlone<Bits, Carried>;
-    const KeyOrder<ImageOf<Bits>> key_order(order);
-    u32 line = tune("T_LINE", 64);
-    while (line > 1 && Scatter::local_bytes(line) > stream.local_bytes()) line /= 2;
-    return PassKernels{
-        .tile = static_cast<u32>(tune("T_CTILE", kSortTuning.cpu_tile)),
-        .count =
-            [=, &stream](const Pass& pass) {
-              stream.launch<Solo>("sort.count_alone",
-                                  {pass.tiling.most.chunks, 1, local_size<u32>(Count::kTables * kDigits)},
-                                  Count{pass, key_order});
-            },
-        .scatter =
-            [=, &stream](const Pass& pass) {
-              stream.launch<Solo>("sort.scatter_alone",
-                                  {pass.tiling.most.chunks, 1, Scatter::local_bytes(line)},
-                                  Scatter{pass, key_order, line});
-            }};
-  });
+  return with_widths(
+      order.dtype.bytes, carried_bytes, [&]<class Bits, class Carried>(Bits, Carried) {
+        using Count = CountDigitsAlone<Bits>;
+        using Scatter = ScatterAlone<Bits, Carried>;
+        const KeyOrder<ImageOf<Bits>> key_order(order);
+        u32 tile = kSortTuning.cpu_tile;
+        while (Scatter::local_bytes(tile) > stream.local_bytes()) tile /= 2;
+        return PassKernels{
+            .tile = tile,
+            .count =
+                [=, &stream](const Pass& pass) {
+                  stream.launch<Solo>(
+                      "sort.count_alone",
+                      {pass.tiling.most.chunks, 1, local_size<u32>(Count::kTables * kDigits)},
+                      Count{pass, key_order});
+                },
+            .scatter =
+                [=, &stream](const Pass& pass) {
+                  stream.launch<Solo>("sort.scatter_alone",
+                                      {pass.tiling.most.chunks, 1, Scatter::local_bytes(tile)},
+                                      Scatter{pass, key_order});
+                }};
+      });
 }
 
 }  // namespace sa

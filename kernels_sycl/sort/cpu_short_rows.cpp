@@ -43,7 +43,8 @@ struct SortCachedRows {
     for (u32 i = 0; i < length; ++i) {
       const Image image = job.compared(keys[i]);
       u32 place = i;
-      for (; place > 0 && image < sorted[place - 1].image; --place) sorted[place] = sorted[place - 1];
+      for (; place > 0 && image < sorted[place - 1].image; --place)
+        sorted[place] = sorted[place - 1];
       sorted[place] = {image, i};
     }
   }
@@ -87,8 +88,8 @@ Prepared prepare_cached_rows(Stream& stream, const SortRequest& request) {
     const Kernel kernel{SortJob<Bits>(request), stream.scratch<Element>(2 * capacity * items),
                         capacity, batch};
     return [&stream, kernel, items] {
-      stream.launch<Solo>("sort.cached_rows", {items, 1, local_size<u32>(Kernel::kPasses * kDigits)},
-                          kernel);
+      stream.launch<Solo>("sort.cached_rows",
+                          {items, 1, local_size<u32>(Kernel::kPasses * kDigits)}, kernel);
     };
   });
 }

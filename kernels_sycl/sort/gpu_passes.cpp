@@ -27,14 +27,16 @@ struct CountDigits {
       const Range tile = tiling.tile_range(row, nth);
       if (tile.size() == 0) break;
       u32* before = pass.tile_counts + Index{row.first_tile + nth} * kDigits;
-      for (int digit = team.rank(); digit < kDigits; digit += team.size()) before[digit] = counts[digit];
+      for (int digit = team.rank(); digit < kDigits; digit += team.size())
+        before[digit] = counts[digit];
       team.sync();
       order.specialised([&](auto image_of) {
-        for_each_element(team, keys + tile.begin, static_cast<u32>(tile.size()), [&](Bits key, u32) {
-          const Image image = image_of(key);
-          varying |= image ^ reference;
-          LocalAtomic<u32>(counts[pass.digit(image)]).fetch_add(1);
-        });
+        for_each_element(team, keys + tile.begin, static_cast<u32>(tile.size()),
+                         [&](Bits key, u32) {
+                           const Image image = image_of(key);
+                           varying |= image ^ reference;
+                           LocalAtomic<u32>(counts[pass.digit(image)]).fetch_add(1);
+                         });
       });
       team.sync();
     }
@@ -52,9 +54,9 @@ struct CountDigits {
 template <class Bits, class Carried, bool kLooksBack>
 struct ScatterTile {
   using Image = ImageOf<Bits>;
-  static constexpr PassTuning kTuning = pass_tuning(sizeof(Bits), kCarriedBytes<Carried>);
+  static constexpr PassTuning kTuning =
+      pass_tuning(sizeof(Bits), kCarriedBytes<Carried>, kLooksBack);
   static constexpr int kItems = kTuning.keys_per_item;
-  static constexpr int kLineBytes = 64;
   static constexpr int kMaxGroupSize = kTuning.group_size;
   static constexpr int kResidentGroups = kTuning.resident_groups;
 
@@ -91,16 +93,16 @@ struct ScatterTile {
     // Load.
     Image keys[kItems];
     const Bits* source = static_cast<const Bits*>(from.keys) + tile.begin + first;
-stream_in(keys, source, width, count - first);
-    if (from.payload && pass.fraction != 0.99f && pass.fraction != 0.01f) {
-      const auto* items = static_cast<const std::byte*>(from.payload) + tile.begin * from.payload_bytes;
-      for (int at = team.rank() * kLineBytes; at < count * from.payload_bytes; at += team.size() * kLineBytes) prefetch(items + at);
-    }
+    load_striped(keys, source, width, count - first);
     const Index chunk = row.first_chunk + (id - row.first_tile) / tiling.tiles_per_chunk;
     for (int digit = team.rank(); digit < kDigits; digit += team.size()) {
-      shifts[digit] = kLooksBack
-                          ? row.range.begin + look_back.starts[(Index{nth_row} * look_back.passes + pass.index) * kDigits + digit]
-                          : pass.chunk_starts[chunk * kDigits + digit] + pass.tile_counts[Index{id} * kDigits + digit];
+      shifts[digit] =
+          kLooksBack
+              ? row.range.begin +
+                    look_back
+                        .starts[(Index{nth_row} * look_back.passes + pass.index) * kDigits + digit]
+              : pass.chunk_starts[chunk * kDigits + digit] +
+                    pass.tile_counts[Index{id} * kDigits + digit];
     }
 
     // Rank. The padding has the largest digit and comes last, so it stays last.
@@ -121,7 +123,8 @@ stream_in(keys, source, width, count - first);
     const LookBack::States states(pass.route.runs_before(pass.index));
     ranker.rank(slots, kItems, [&] {
       for (int digit = team.rank(); kLooksBack && digit < kDigits; digit += team.size()) {
-        look_back.publish(id, digit, id == row.first_tile ? states.total : states.own, own_count(digit));
+        look_back.publish(id, digit, id == row.first_tile ? states.total : states.own,
+                          own_count(digit));
       }
     });
 
@@ -147,48 +150,42 @@ stream_in(keys, source, width, count - first);
 
     // Write.
     const Buffer to = pass.route.to(pass.index);
-    const auto write = [&](auto image_of, auto with_keys, auto item, int slot) __attribute__((always_inline)) {
-      const Bits key = staged_keys[slot];
-      const Index position = shifts[pass.digit(image_of(key))] + slot;
-      if (with_keys) static_cast<Bits*>(to.keys)[position] = key;
+    const auto position_of = [&](auto image_of, int slot) {
+      return shifts[pass.digit(image_of(staged_keys[slot]))] + slot;
+    };
+    const auto write_items = [&](auto for_each_slot) {
       if constexpr (kCarriedBytes<Carried> > 0) {
-        static_cast<decltype(item)*>(to.payload)[position] = staged_items[slot];
+        with_item_type(to.payload_bytes, [&]<class Item>(Item) {
+          [[clang::always_inline]] for_each_slot([&](int slot, Index position) {
+            static_cast<Item*>(to.payload)[position] = staged_items[slot];
+          });
+        });
       }
     };
-    // The usual cases have no branch between their loads, so that those overlap.
-    const auto write_all = [&](auto with_keys, auto item) __attribute__((always_inline)) {
-      order.specialised([&](auto image_of) {
-#pragma unroll
-        for (int i = 0; i < kItems; ++i) write(image_of, with_keys, item, first + i * width);
-      });
-    };
-    const bool full = count == static_cast<int>(tiling.tile);
-    if (full && to.keys && to.payload_bytes == kCarriedBytes<Carried>) return write_all(std::true_type{}, Carried{});
-    with_item_type(to.payload_bytes, [&]<class Item>(Item item) {
-      if constexpr (sizeof(Item) >= 4) {
-        if (full && !to.keys) return write_all(std::false_type{}, item);
-      }
-#pragma unroll 4
-      for (int slot = team.rank(); slot < count; slot += team.size()) write(order, to.keys != nullptr, item, slot);
-    });
-  }
-
-  template <class Item, class T>  // TUNE
-  SA_INLINE void stream_in(Item (&items)[kItems], const T* data, int step, int left) const {
-#ifdef __NVPTX__
-    if constexpr (sizeof(T) >= 4) if (pass.fraction > 0.5f && (kItems - 1) * step < left) {
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) {
-        T value;
-        if constexpr (sizeof(T) == 4) asm volatile("ld.global.cs.u32 %0, [%1];" : "=r"(value) : "l"(data + i * step));
-        else asm volatile("ld.global.cs.u64 %0, [%1];" : "=l"(value) : "l"(data + i * step));
-        items[i] = value;
+    if (count < static_cast<int>(tiling.tile)) {
+      for (int slot = team.rank(); slot < count; slot += team.size()) {
+        const Index position = position_of(order, slot);
+        if (to.keys) static_cast<Bits*>(to.keys)[position] = staged_keys[slot];
+        write_items([&](auto write) { write(slot, position); });
       }
       return;
     }
-#endif
-    load_striped(items, data, step, left);
-  }  // ENDTUNE
+    // A full tile has no branch between its loads, so they overlap. Memory takes the keys and then
+    // the payload faster than the two in turns.
+    Index positions[kItems];
+    order.specialised([&](auto image_of) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        positions[i] = position_of(image_of, first + i * width);
+        if (kCarriedBytes<Carried> == 0 || to.keys)
+          static_cast<Bits*>(to.keys)[positions[i]] = staged_keys[first + i * width];
+      }
+    });
+    [[clang::always_inline]] write_items([&](auto write) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) write(first + i * width, positions[i]);
+    });
+  }
 
   // A payload may be narrower in memory than in registers, and indices may be wider.
   template <class Body>
@@ -209,7 +206,7 @@ stream_in(keys, source, width, count - first);
       return;
     }
     with_item_type(from.payload_bytes, [&]<class Item>(Item) {
-      stream_in(items, static_cast<const Item*>(from.payload) + first, width, left);
+      load_striped(items, static_cast<const Item*>(from.payload) + first, width, left);
     });
   }
 };
@@ -220,29 +217,33 @@ PassKernels kernels_for(Stream& stream, Order order) {
   using Scatter = ScatterTile<Bits, Carried, kLooksBack>;
   const KeyOrder<ImageOf<Bits>> key_order(order);
   const int size = stream.team_size<Scatter>(Scatter::kMaxGroupSize, Scatter::local_bytes);
-  const std::size_t local = Scatter::local_bytes(size, stream.limits<Team, Scatter>().sub_group_width);
+  const std::size_t local =
+      Scatter::local_bytes(size, stream.limits<Team, Scatter>().sub_group_width);
   return {.tile = static_cast<u32>(size * Scatter::kItems),
           .count =
               [=, &stream](const Pass& pass) {
                 const int count_size = stream.team_size<Count>(kSortTuning.count_group_size);
-                stream.launch<Team>("sort.count", {pass.tiling.most.chunks, count_size, local_size<u32>(kDigits)},
+                stream.launch<Team>("sort.count",
+                                    {pass.tiling.most.chunks, count_size, local_size<u32>(kDigits)},
                                     Count{pass, key_order});
               },
           .scatter =
               [=, &stream](const Pass& pass) {
-                stream.launch<Team>("sort.scatter", {pass.tiling.most.tiles, size, local}, Scatter{pass, key_order});
+                stream.launch<Team>("sort.scatter", {pass.tiling.most.tiles, size, local},
+                                    Scatter{pass, key_order});
               }};
 }
 
 }  // namespace
 
 PassKernels gpu_pass_kernels(Stream& stream, Order order, int carried_bytes, bool looks_back) {
-  return with_widths(order.dtype.bytes, carried_bytes, [&]<class Bits, class Carried>(Bits, Carried) {
-    if constexpr (sizeof(Bits) >= LookBack::kNarrowestKey) {
-      if (looks_back) return kernels_for<Bits, Carried, true>(stream, order);
-    }
-    return kernels_for<Bits, Carried, false>(stream, order);
-  });
+  return with_widths(order.dtype.bytes, carried_bytes,
+                     [&]<class Bits, class Carried>(Bits, Carried) {
+                       if constexpr (sizeof(Bits) >= LookBack::kNarrowestKey) {
+                         if (looks_back) return kernels_for<Bits, Carried, true>(stream, order);
+                       }
+                       return kernels_for<Bits, Carried, false>(stream, order);
+                     });
 }
 
 }  // namespace sa

@@ -20,7 +20,8 @@ struct SortTinyRows {
   int tiny;           // at most kItems for each item
 
   static std::size_t local_bytes(int size, int) {
-    return local_size<Index>(size) + local_size<int>(size + 1) + 2 * local_size<Image>(size * kItems);
+    return local_size<Index>(size) + local_size<int>(size + 1) +
+           2 * local_size<Image>(size * kItems);
   }
 
   // A key, and where it and its row lie among the packed keys.
@@ -52,7 +53,8 @@ struct SortTinyRows {
 
     for (int first = 0, last; first < rows; first = last) {
       const int base = starts[first];
-      last = first_where(first + 1, rows, [&](int row) { return starts[row + 1] - base > capacity; });
+      last =
+          first_where(first + 1, rows, [&](int row) { return starts[row + 1] - base > capacity; });
       const int count = starts[last] - base;
 
       // Load as many whole rows as fit.
@@ -64,7 +66,8 @@ struct SortTinyRows {
       for (int i = 0; i < kItems; ++i) {
         const int at = team.first_striped(kItems) + i * team.sub.width();
         if (at >= count) continue;
-        const int row = first_where(first, last - 1, [&](int r) { return starts[r + 1] > base + at; });
+        const int row =
+            first_where(first, last - 1, [&](int r) { return starts[r + 1] > base + at; });
         keys[i] = {0, starts[row] - base, starts[row + 1] - starts[row], base + at - starts[row]};
         bits[i] = job.keys[begins[row] + keys[i].place];
         owners[i] = row;
@@ -72,7 +75,8 @@ struct SortTinyRows {
       }
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        if (keys[i].length) images[keys[i].row_start + keys[i].place] = keys[i].image = job.compared(bits[i]);
+        if (keys[i].length)
+          images[keys[i].row_start + keys[i].place] = keys[i].image = job.compared(bits[i]);
       }
       longest = team.reduce(longest, 0, Larger{});
       team.sync();
@@ -99,7 +103,9 @@ struct SortTinyRows {
         if (!keys[i].length || !payload.to) continue;
         const int column = team.first_striped(kItems) + i * team.sub.width() - keys[i].row_start;
         const Index position = begins[owners[i]] + column;
-        items[i] = payload.from ? load_bits(payload.from, payload.bytes, position) : payload.absolute ? position : column;
+        items[i] = payload.from       ? load_bits(payload.from, payload.bytes, position)
+                   : payload.absolute ? position
+                                      : column;
       }
       team.sync();
 #pragma unroll
@@ -118,7 +124,8 @@ struct SortTinyRows {
     key.place = first;
 #pragma unroll
     for (int j = 0; j < kRun; ++j) {
-      if (first + j < key.length) key.place += comes_first(images[key.row_start + first + j], j, key.image, own);
+      if (first + j < key.length)
+        key.place += comes_first(images[key.row_start + first + j], j, key.image, own);
     }
   }
 
@@ -161,14 +168,15 @@ struct SortLocalRows {
   RowList list;
 
   std::size_t local_bytes(int size, int width) const {
-    const std::size_t staged = std::max<Index>(sizeof(Image), job.payload.from ? job.payload.bytes : 0);
+    const std::size_t staged =
+        std::max<Index>(sizeof(Image), job.payload.from ? job.payload.bytes : 0);
     return DigitRanker::local_bytes(size, width) + size * kItems * (sizeof(u16) + staged);
   }
 
   int team_size(const Stream& stream, Index longest) const {
     const Index wanted = std::min<Index>(ceil_div<Index>(longest, kItems), kMaxGroupSize);
-    return stream.team_size<SortLocalRows>(std::bit_ceil<u64>(wanted),
-                                           [&](int size, int width) { return local_bytes(size, width); });
+    return stream.team_size<SortLocalRows>(
+        std::bit_ceil<u64>(wanted), [&](int size, int width) { return local_bytes(size, width); });
   }
 
   void operator()(Team& team) const {
@@ -194,7 +202,7 @@ struct SortLocalRows {
     // Load. The padding has the largest digits and comes last, so it stays last.
     Image images[kItems];
     const Bits* keys = job.keys + row.begin;
-load_striped(images, keys + first, width, std::min(length - first, used * width));
+    load_striped(images, keys + first, width, std::min(length - first, used * width));
     const Image reference = job.compared(keys[0]);
     Image varying = 0;
 #pragma unroll
@@ -241,8 +249,8 @@ load_striped(images, keys + first, width, std::min(length - first, used * width)
 Index longest_tiny_row(const Stream& stream, const SortRequest& request) {
   return with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     using Kernel = SortTinyRows<Bits>;
-    const Index size = stream.team_size<Kernel>(tune("T_TGROUP", Kernel::kMaxGroupSize), Kernel::local_bytes);
-    return std::min<Index>(tune("T_TINY", kSortTuning.tiny_row), size * Kernel::kItems);
+    const Index size = stream.team_size<Kernel>(Kernel::kMaxGroupSize, Kernel::local_bytes);
+    return std::min<Index>(kSortTuning.tiny_row, size * Kernel::kItems);
   });
 }
 
@@ -250,13 +258,16 @@ void sort_tiny_rows(Stream& stream, const SortRequest& request, Index tiny) {
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     using Kernel = SortTinyRows<Bits>;
     const Rows& rows = request.rows;
-    const int size = stream.team_size<Kernel>(tune("T_TGROUP", Kernel::kMaxGroupSize), Kernel::local_bytes);
-    // Ragged rows go in large shares, which pack better and are passed quickly if they are not tiny.
+    const int size = stream.team_size<Kernel>(Kernel::kMaxGroupSize, Kernel::local_bytes);
+    // Ragged rows go in large shares, which pack better and are passed quickly if they are not
+    // tiny.
     const Index share = rows.ragged() ? rows.count / (64 * stream.compute_units()) : 0;
     const int rows_per_team = std::clamp<Index>(
         std::max(share, size * Kernel::kItems / std::min(rows.longest, tiny)), 1, size);
-    stream.launch<Team>("sort.tiny_rows", {ceil_div<Index>(rows.count, rows_per_team), size, Kernel::local_bytes(size, 0)},
-                        Kernel{SortJob<Bits>(request), rows_per_team, static_cast<int>(tiny)});
+    stream.launch<Team>(
+        "sort.tiny_rows",
+        {ceil_div<Index>(rows.count, rows_per_team), size, Kernel::local_bytes(size, 0)},
+        Kernel{SortJob<Bits>(request), rows_per_team, static_cast<int>(tiny)});
   });
 }
 

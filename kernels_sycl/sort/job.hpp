@@ -40,7 +40,8 @@ struct SortJob {
       for (int i = group.rank(); i < length; i += group.size()) staged[i] = from[row.begin + i];
       group.sync();
 #pragma unroll 4
-      for (int i = group.rank(); i < length; i += group.size()) to[row.begin + i] = staged[origin(i)];
+      for (int i = group.rank(); i < length; i += group.size())
+        to[row.begin + i] = staged[origin(i)];
       group.sync();
     };
     if (sorted_keys) move(sorted_keys, keys);

@@ -16,7 +16,8 @@ void tabulate(Stream& stream, Tiling& tiling, const Rows& rows, RowList list) {
     for (Index first = 0; first < count; first += group.size()) {
       const Index nth = first + group.rank();
       const Range range = nth < count ? rows.range(list[nth]) : Range{};
-      const u64 needed = tiling.tiles_in(range.size()) + (u64{tiling.chunks_in(range.size())} << 32);
+      const u64 needed =
+          tiling.tiles_in(range.size()) + (u64{tiling.chunks_in(range.size())} << 32);
       const Scanned<u64> scanned = group.scan(needed, u64{0}, Plus{});
       const u64 before = used + scanned.before;
       if (nth < count) table[nth] = {range, u32(before), u32(before >> 32)};
@@ -39,8 +40,9 @@ void tabulate(Stream& stream, Tiling& tiling, const Rows& rows, RowList list) {
 
 Tiling tile_rows(Stream& stream, const Rows& rows, RowList list, u32 tile) {
   const Index tiles = ceil_div<Index>(rows.elements(), tile);
-  const Index chunks = tune("T_CHUNKS", kSortTuning.chunks_per_unit) * stream.compute_units();
-  Tiling tiling{tile, stream.gpu_kernels() ? u32(std::min<Index>(ceil_div(tiles, chunks), 4096)) : 1, {}};
+  const Index chunks = kSortTuning.chunks_per_unit * stream.compute_units();
+  Tiling tiling{
+      tile, stream.gpu_kernels() ? u32(std::min<Index>(ceil_div(tiles, chunks), 4096)) : 1, {}};
   const u32 count = list.most;
   if (list.rows) {
     tiling.most = {count, u32(tiles + count), u32(tiles / tiling.tiles_per_chunk + count)};
@@ -103,7 +105,8 @@ struct ScanChunks {
 void scan_chunks(Stream& stream, ScanChunks kernel, Index longest) {
   const Tiling& tiling = kernel.pass.tiling;
   const int size = stream.gpu_kernels() ? stream.team_size<ScanChunks>(ScanChunks::kGroupSize) : 1;
-  const u32 slices = std::clamp(std::bit_floor(tiling.chunks_in(longest) / 8), 1u, tiling.table ? 8u : 64u);
+  const u32 slices =
+      std::clamp(std::bit_floor(tiling.chunks_in(longest) / 8), 1u, tiling.table ? 8u : 64u);
   kernel.digits = std::max<int>(size / slices, 1);
   const Launch launch{Index{tiling.most.rows} * (kDigits / kernel.digits), size,
                       2 * local_size<Index>(size)};
@@ -115,7 +118,9 @@ Route plan_route(Stream& stream, const SortRequest& request, int passes, int car
                  bool in_place) {
   const Payload& payload = request.payload;
   const Index elements = request.rows.elements();
-  const auto spare_keys = [&] { return stream.scratch<std::byte>(elements * request.order.dtype.bytes); };
+  const auto spare_keys = [&] {
+    return stream.scratch<std::byte>(elements * request.order.dtype.bytes);
+  };
   const auto spare_payload = [&] {
     return carried_bytes ? stream.scratch<std::byte>(elements * carried_bytes) : nullptr;
   };
@@ -140,7 +145,8 @@ Prepared prepare_long_rows(Stream& stream, const SortRequest& request, RowList l
   const Payload& payload = request.payload;
   const Rows& rows = request.rows;
   const int bits = request.end_bit - request.begin_bit;
-  const bool in_place = request.keys == request.sorted_keys || (payload.from && payload.from == payload.to);
+  const bool in_place =
+      request.keys == request.sorted_keys || (payload.from && payload.from == payload.to);
   int passes = std::max(ceil_div(bits, kDigitBits), 1);
   if (in_place) passes += passes % 2;
 
@@ -149,10 +155,12 @@ Prepared prepare_long_rows(Stream& stream, const SortRequest& request, RowList l
   const int carried_bytes = !payload.to    ? 0
                             : payload.from ? payload.bytes
                                            : (largest_index <= kMax<u32> ? 4 : 8);
-  const bool looks_back = stream.groups_may_wait() && passes > 1 && rows.longest <= LookBack::kLongestRow &&
+  const bool looks_back = stream.groups_may_wait() && passes > 1 &&
+                          rows.longest <= LookBack::kLongestRow &&
                           request.order.dtype.bytes >= LookBack::kNarrowestKey;
-  const PassKernels kernels = stream.gpu_kernels() ? gpu_pass_kernels(stream, request.order, carried_bytes, looks_back)
-                                                   : cpu_pass_kernels(stream, request.order, carried_bytes);
+  const PassKernels kernels =
+      stream.gpu_kernels() ? gpu_pass_kernels(stream, request.order, carried_bytes, looks_back)
+                           : cpu_pass_kernels(stream, request.order, carried_bytes);
   const Tiling tiling = tile_rows(stream, rows, list, kernels.tile);
   const Tiling::Counts most = tiling.most;
   Pass first{};
@@ -162,11 +170,13 @@ Prepared prepare_long_rows(Stream& stream, const SortRequest& request, RowList l
   first.varying = stream.scratch<u64>(most.chunks);
   first.begin_bit = bits ? request.begin_bit : 0;
   first.compared = bits ? kMax<u64> >> (64 - bits) : 0;
-  first.fraction = tune("T_FRAC", 0) / 100.f;  // TUNE
   if (looks_back) {
-    const Index starts = Index{most.rows} * passes * kDigits, statuses = Index{most.tiles} * kDigits;
-    u32* zeros = stream.zeros<u32>(starts + statuses + passes);
-    first.look_back = {zeros, zeros + starts, zeros + starts + statuses, passes};
+    constexpr Index kMargin = LookBack::kWindow * kDigits;
+    const Index starts = Index{most.rows} * passes * kDigits,
+                statuses = Index{most.tiles} * kDigits;
+    u32* zeros = stream.zeros<u32>(starts + kMargin + statuses + passes);
+    first.look_back = {zeros, zeros + starts + kMargin, zeros + starts + kMargin + statuses,
+                       passes};
   } else {
     if (stream.gpu_kernels()) first.tile_counts = stream.scratch<u32>(Index{most.tiles} * kDigits);
     first.chunk_counts = stream.scratch<u32>(Index{most.chunks} * kDigits);

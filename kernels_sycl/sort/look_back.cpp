@@ -36,7 +36,8 @@ struct CountAllDigits {
         const Image compared = image >> pass.begin_bit & pass.compared;
 #pragma unroll
         for (int p = 0; p < kPasses; ++p) {
-          LocalAtomic<u32>(counts[p * kDigits + (compared >> p * kDigitBits) % kDigits]).fetch_add(1);
+          LocalAtomic<u32>(counts[p * kDigits + (compared >> p * kDigitBits) % kDigits])
+              .fetch_add(1);
         }
       });
     });
@@ -56,10 +57,11 @@ struct CountAllDigits {
 void count_all_digits(Stream& stream, const Pass& pass, Order order) {
   const auto count = [&]<class Bits>(Bits) {
     using Kernel = CountAllDigits<Bits>;
-    stream.launch<Team>("sort.count_all",
-                        {pass.tiling.most.chunks, stream.team_size<Kernel>(tune("T_COUNT", kSortTuning.count_group_size)),
-                         local_size<u32>(Kernel::kPasses * kDigits)},
-                        Kernel{pass, KeyOrder<ImageOf<Bits>>(order)});
+    stream.launch<Team>(
+        "sort.count_all",
+        {pass.tiling.most.chunks, stream.team_size<Kernel>(kSortTuning.count_group_size),
+         local_size<u32>(Kernel::kPasses * kDigits)},
+        Kernel{pass, KeyOrder<ImageOf<Bits>>(order)});
   };
   order.dtype.bytes == 8 ? count(u64{}) : count(u32{});
 
@@ -70,7 +72,9 @@ void count_all_digits(Stream& stream, const Pass& pass, Order order) {
     scan_digits(team, starts, [&](int digit, u32 lower, u32) { starts[digit] = lower; });
   };
   stream.launch<Team>("sort.digit_starts",
-                      {Index{pass.tiling.most.rows} * pass.look_back.passes, stream.team_size<decltype(scan)>(kDigits)}, scan);
+                      {Index{pass.tiling.most.rows} * pass.look_back.passes,
+                       stream.team_size<decltype(scan)>(kDigits)},
+                      scan);
 }
 
 }  // namespace sa

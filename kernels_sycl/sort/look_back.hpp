@@ -11,6 +11,8 @@ struct LookBack {
   static constexpr int kCountBits = 30;
   static constexpr Index kLongestRow = (Index{1} << kCountBits) - 1;
 
+  // Statuses read at once. That many tiles' worth must be readable before the first.
+  static constexpr int kWindow = 8;
   // Narrower keys have too few passes to gain from it.
   static constexpr int kNarrowestKey = 4;
 
@@ -37,23 +39,20 @@ struct LookBack {
   // Keys with this digit in tiles [first, tile). The first tile always publishes a total. Reading
   // several statuses at once keeps the walk short: tiles finish faster than one load takes.
   SA_INLINE u32 count_before(u32 first, u32 tile, int digit, States states) const {
-    constexpr int kWindow = 8;
     u32 sum = 0;
     for (bool done = tile == first; !done;) {
+      u32* next = statuses + Index{tile} * kDigits + digit - kDigits;
       u32 window[kWindow];
 #pragma unroll
-      for (int i = 0; i < kWindow; ++i) {
-        const u32 earlier = tile - 1 - std::min<u32>(i, tile - 1 - first);
-        window[i] = GlobalAtomic<u32>(statuses[Index{earlier} * kDigits + digit]).load();
-      }
-      bool ready = true;
+      for (int i = 0; i < kWindow; ++i) window[i] = GlobalAtomic<u32>(next[-i * kDigits]).load();
 #pragma unroll
       for (const u32 status : window) {
-        const u32 state = status >> kCountBits;
-        ready = ready && !done && (state == states.own || state == states.total);
-        if (!ready) continue;
-        sum += status & kLongestRow;
-        done = state == states.total;
+        // What is left once the state is taken away is a count only if the state was that one.
+        const u32 total = status ^ states.total << kCountBits,
+                  own = status ^ states.own << kCountBits;
+        if ((done = total <= kLongestRow)) sum += total;
+        if (own > kLongestRow) break;
+        sum += own;
         --tile;
       }
     }

@@ -1,6 +1,7 @@
 // What the kernels of a pass over long rows share. A row is cut into tiles, and neighbouring tiles
 // make a chunk. A pass counts digits by tile and chunk, scans the chunks' counts, and scatters the
-// tiles. No group waits for another, except with a LookBack, which takes the place of the first two.
+// tiles. No group waits for another, except with a LookBack, which takes the place of the first
+// two.
 #pragma once
 
 #include "group/rank.hpp"
@@ -35,7 +36,9 @@ struct Tiling {
 
   SA_INLINE Counts counts() const { return table ? *counted : most; }
   SA_INLINE u32 tiles_in(Index length) const { return ceil_div<Index>(length, tile); }
-  SA_INLINE u32 chunks_in(Index length) const { return ceil_div(tiles_in(length), tiles_per_chunk); }
+  SA_INLINE u32 chunks_in(Index length) const {
+    return ceil_div(tiles_in(length), tiles_per_chunk);
+  }
 
   SA_INLINE LongRow row(u32 nth) const {
     if (table) return table[nth];
@@ -68,7 +71,9 @@ struct Route {
 
   SA_INLINE bool runs(int pass) const { return *running >> pass & 1; }
 
-  SA_INLINE int runs_before(int pass) const { return sycl::popcount(*running & ((1u << pass) - 1)); }
+  SA_INLINE int runs_before(int pass) const {
+    return sycl::popcount(*running & ((1u << pass) - 1));
+  }
 
   SA_INLINE Buffer from(int pass) const {
     if (runs_before(pass) == 0) return input;
@@ -95,7 +100,6 @@ struct Pass {
   LookBack look_back;
   int begin_bit;
   u64 compared;  // a mask of the bits that count, once shifted down
-  float fraction;  // TUNE
 
   template <class Image>
   SA_INLINE u32 digit(Image image) const {
@@ -110,7 +114,8 @@ struct Pass {
     for (u32 chunk = group.rank(); chunk < chunks; chunk += group.size()) bits |= varying[chunk];
     bits = group.reduce(bits, u64{0}, BitOr{}) >> begin_bit & compared;
     u32 running = 0;
-    for (int pass = 0; bits; ++pass, bits >>= kDigitBits) running |= u32{bits % kDigits != 0} << pass;
+    for (int pass = 0; bits; ++pass, bits >>= kDigitBits)
+      running |= u32{bits % kDigits != 0} << pass;
     // A pass whose digit never varies is a copy: one is needed to fill the output, and one to come
     // back to it when sorting in place.
     while (running == 0 || (route.in_place && sycl::popcount(running) % 2)) running |= running + 1;

@@ -7,7 +7,9 @@ namespace {
 
 bool fits_a_word(const Payload& payload) {
   return payload.bytes <= 8 && std::has_single_bit<u64>(payload.bytes) &&
-         (reinterpret_cast<u64>(payload.from) | reinterpret_cast<u64>(payload.to)) % payload.bytes == 0;
+         (reinterpret_cast<u64>(payload.from) | reinterpret_cast<u64>(payload.to)) %
+                 payload.bytes ==
+             0;
 }
 
 // Elements before the first offset and from the last one on stay where they are.
@@ -19,8 +21,9 @@ void keep_outsiders(Stream& stream, const SortRequest& request) {
   const bool moves_payload = payload.to && payload.to != payload.from;
   if (!rows.offsets.data || (!sorted_keys && !moves_payload)) return;
   const int key_bytes = request.order.dtype.bytes;
-  const Index groups = std::min<Index>(ceil_div<Index>(rows.length, 4096), 8 * stream.compute_units());
-  stream.launch_workers("sort.outsiders", groups, [=](Workers& workers) {
+  const Index groups =
+      std::min<Index>(ceil_div<Index>(rows.length, 4096), 8 * stream.compute_units());
+  stream.launch_workers("sort.outsiders", groups, [=](auto& workers) {
     const Range inside{rows.offsets[0], rows.offsets[rows.count]};
     const Index outside = rows.length - inside.size();
     const Range mine = block_of(workers.id(), ceil_div(outside, groups), outside);
@@ -41,8 +44,9 @@ void sort_on_cpu(Stream& stream, const SortRequest& request) {
   Prepared cached, in_passes;
   if (rows.ragged() || rows.length <= limit) cached = prepare_cached_rows(stream, request);
   if (rows.longest > limit) {
-    const RowList list =
-        rows.ragged() ? list_rows(stream, rows, {limit, limit, limit, limit}).back() : RowList{rows.count};
+    const RowList list = rows.ragged()
+                             ? list_rows(stream, rows, {limit, limit, limit, limit}).back()
+                             : RowList{rows.count};
     in_passes = prepare_long_rows(stream, request, list);
   }
   if (cached) cached();
@@ -53,7 +57,7 @@ void sort_on_gpu(Stream& stream, const SortRequest& request) {
   const Rows& rows = request.rows;
   const Index tiny = longest_tiny_row(stream, request);
   if (rows.longest <= tiny) return sort_tiny_rows(stream, request, tiny);
-  const Index local = std::max(tiny, std::min<Index>(tune("T_LOCAL", 1 << 20), longest_local_row(stream, request)));
+  const Index local = std::max(tiny, longest_local_row(stream, request));
   if (!rows.ragged()) {
     if (rows.length <= local) return sort_local_rows(stream, request, {rows.count}, rows.length);
     return prepare_long_rows(stream, request, {rows.count})();

@@ -75,7 +75,8 @@ struct SelectAlone {
 #pragma unroll
         for (int i = 0; i < kStretch; i += kBatch) {
           const auto passes = order(load_batch<Image>(keys + first + i)) <= limit;
-          lanes |= __builtin_convertvector(passes, Batch<u32>) & (Batch<u32>{1, 2, 4, 8, 16, 32, 64, 128} << i);
+          lanes |= __builtin_convertvector(passes, Batch<u32>) &
+                   (Batch<u32>{1, 2, 4, 8, 16, 32, 64, 128} << i);
         }
         passed = any_bits(lanes);
       } else {
@@ -170,18 +171,27 @@ void select_on_cpu(Stream& stream, const TopKRequest& request, u32* overflowed) 
     TopKJob<Bits> job(request, overflowed);
     job.cut_long_rows(stream, ceil_div(rows.elements(), most_items));
 
-    const auto launch = [&](const char* name, const TopKJob<Bits>& stage, Index tasks, Index longest) {
+    const auto launch = [&](const char* name, const TopKJob<Bits>& stage, Index tasks,
+                            Index longest) {
       const Index k = std::min(request.k, longest);
       // Room for a stretch beyond what is kept, so that the filter need not check each key.
-      const Index capacity = std::min(std::max(k + k / 2, kTopKTuning.cpu_smallest_buffer), longest) + 64;
+      const Index capacity =
+          std::min(std::max(k + k / 2, kTopKTuning.cpu_smallest_buffer), longest) + 64;
       const Index batch = std::max<Index>(4096 / std::max<Index>(rows.elements() / tasks, 1), 1);
-      const Index items = std::min(ceil_div(tasks, batch), most_items);
+      // Many cores must not multiply the scratch beyond the size of the results.
+      const Index budget =
+          kTopKTuning.cpu_buffer_bytes + rows.count * request.k * request.indices.bytes();
+      const Index affordable =
+          budget / (capacity * Index{sizeof(typename Kernel::Image) + sizeof(Index)});
+      const Index items =
+          std::min({ceil_div(tasks, batch), most_items, std::max<Index>(affordable, 1)});
       stream.launch<Solo>(name, {items, 1, local_size<u64>(kDigits)},
                           Kernel{stage, tasks, batch, capacity,
                                  stream.scratch<typename Kernel::Image>(items * capacity),
                                  stream.scratch<Index>(items * capacity)});
     };
-    if (job.spacing) launch("top_k.pieces_alone", job.for_pieces(), job.marks(), job.longest_piece());
+    if (job.spacing)
+      launch("top_k.pieces_alone", job.for_pieces(), job.marks(), job.longest_piece());
     launch("top_k.rows_alone", job, rows.count, job.longest_row_task());
   });
 }

@@ -42,8 +42,8 @@ class Selector {
     for (int digit = team.rank(); digit < kDigits; digit += team.size()) histogram_[digit] = 0;
   }
 
-  // Finds the first k of `count` keys, and returns how many those are.
-  SA_INLINE u32 select(const Bits* keys, u32 count, u32 k) {
+  // Finds the first k of `count` keys.
+  SA_INLINE void select(const Bits* keys, u32 count, u32 k) {
     const int position_bits = 32 - sycl::clz(count);
     u32 held = count;
     if (count <= capacity_) {
@@ -52,7 +52,8 @@ class Selector {
       const Sample<u32> sample(count, k, capacity_);
       hold(keys, held = sample.size, [&](u32 i) { return sample.position(i); });
       const u32 rank = std::min(sample.rank, held);
-      Entry threshold = cut(rank, rank / 8, position_bits, [&](auto visit) { visit_held(held, visit); });
+      Entry threshold =
+          cut(rank, rank / 8, position_bits, [&](auto visit) { visit_held(held, visit); });
       // If the guess lets too few or too many through, more reads find the exact threshold.
       for (held = filter(keys, count, threshold); held < k || held > capacity_;) {
         threshold = cut(k, 0, position_bits, [&](auto visit) {
@@ -65,14 +66,30 @@ class Selector {
     }
 
     const Entry threshold =
-        held <= k ? Entry::last() : cut(k, 0, position_bits, [&](auto visit) { visit_held(held, visit); });
+        held <= k ? Entry::last()
+                  : cut(k, 0, position_bits, [&](auto visit) { visit_held(held, visit); });
     collect(held, threshold);
-    return std::min(held, k);
   }
 
-  // A bitonic network over the winners, padded to a power of two.
-  SA_INLINE void arrange(u32 count, bool by_index) {
+  // For a row so short that each key can count those before it. The winners come out by rank.
+  SA_INLINE void select_by_counting(const Bits* keys, u32 count, u32 k) {
+    for (u32 i = team_.rank(); i < count; i += team_.size()) candidates_[i] = {i, order_(keys[i])};
+    team_.sync();
+    for (u32 i = team_.rank(); i < count; i += team_.size()) {
+      const Entry mine = candidates_[i];
+      u32 place = 0;
+#pragma unroll 4
+      for (u32 other = 0; other < count; ++other) place += candidates_[other] < mine;
+      if (place < k) winners_[place] = mine;
+    }
+    team_.sync();
+  }
+
+  // Orders the winners among `keys` keys: by a bitonic network, padded to a power of two.
+  SA_INLINE void arrange(u32 count, u32 keys, bool by_index) {
     if (count < 2) return;
+    if (by_index && keys / 8 < capacity_ * sizeof(Entry))
+      return order_by_bitmap(count, ceil_div(keys, 32));
     const u32 padded = 1u << (32 - sycl::clz(count - 1));
     for (u32 i = team_.rank(); i < padded; i += team_.size()) {
       if (i >= count) winners_[i] = Entry::last();
@@ -102,6 +119,27 @@ class Selector {
     u32 appended;
     u32 collected;
   };
+
+  // The candidates' memory is free by now, and holds a bit for each key.
+  SA_INLINE void order_by_bitmap(u32 count, u32 words) {
+    u32* bitmap = reinterpret_cast<u32*>(candidates_);
+    for (u32 word = team_.rank(); word < words; word += team_.size()) bitmap[word] = 0;
+    team_.sync();
+    for (u32 i = team_.rank(); i < count; i += team_.size()) {
+      LocalAtomic<u32>(bitmap[winner(i) / 32]).fetch_or(1u << winner(i) % 32);
+    }
+    team_.sync();
+    const u32 share = ceil_div<u32>(words, team_.size()) | 1;  // odd, to spread over the banks
+    const u32 first = team_.rank() * share, last = std::min(first + share, words);
+    u32 mine = 0;
+    for (u32 word = first; word < last; ++word) mine += sycl::popcount(bitmap[word]);
+    u32 slot = team_.scan(mine, 0u, Plus{}).before;
+    for (u32 word = first; word < last; ++word) {
+      for (u32 bits = bitmap[word]; bits; bits &= bits - 1)
+        winners_[slot++].position = 32 * word + sycl::ctz(bits);
+    }
+    team_.sync();
+  }
 
   template <class Position>
   SA_INLINE void hold(const Bits* keys, u32 count, Position position) {
@@ -187,7 +225,8 @@ class Selector {
       Pack<Bits> packs[kInFlight];
 #pragma unroll
       for (int p = 0; p < kInFlight; ++p) {
-        if (first + p * size < span.packs) packs[p] = load_pack(keys + span.pack_position(first + p * size));
+        if (first + p * size < span.packs)
+          packs[p] = load_pack(keys + span.pack_position(first + p * size));
       }
       u32 passed = 0;
 #pragma unroll
@@ -212,7 +251,8 @@ class Selector {
     for (u32 i = team_.rank(); i < span.loose; i += size) {
       const u32 position = span.loose_position(i);
       if (threshold < Entry{position, order_(keys[position])}) continue;
-      if (const u32 slot = appended.fetch_add(1); slot < capacity_) candidates_[slot].position = position;
+      if (const u32 slot = appended.fetch_add(1); slot < capacity_)
+        candidates_[slot].position = position;
     }
     team_.sync();
     return shared_->appended;
@@ -226,7 +266,8 @@ class Selector {
       const bool wins = i < held && !(threshold < entry);
       const SubGroup::Mask lanes = sub.ballot(wins);
       u32 slot = 0;
-      if (sub.lane() == 0) slot = LocalAtomic<u32>(shared_->collected).fetch_add(sycl::popcount(lanes));
+      if (sub.lane() == 0)
+        slot = LocalAtomic<u32>(shared_->collected).fetch_add(sycl::popcount(lanes));
       slot = sub.from_lane(slot, 0) + sycl::popcount(lanes & sub.lanes_below());
       if (wins) winners_[slot] = entry;
     }
@@ -253,11 +294,17 @@ struct SelectLocally {
   void operator()(Team& team) const {
     Selector<Bits> selector(team, job.order, capacity);
     const Arrangement arrangement = job.on_pieces ? Arrangement::kByIndex : job.request.arrangement;
-    const auto run = [&](Index id) {
+    const auto run = [&](Index id) __attribute__((always_inline)) {
       typename TopKJob<Bits>::Task task;
       if (!job.find_task(id, task) || task.row.size() > longest_row) return;
-      const u32 winners = selector.select(task.keys, task.count, std::min(job.request.k, task.count));
-      if (arrangement != Arrangement::kAny) selector.arrange(winners, arrangement == Arrangement::kByIndex);
+      const u32 winners = std::min(job.request.k, task.count);
+      const bool counts = task.count <= kTopKTuning.counted_row;
+      counts ? selector.select_by_counting(task.keys, task.count, winners)
+             : selector.select(task.keys, task.count, winners);
+      if (arrangement == Arrangement::kByIndex ||
+          (arrangement == Arrangement::kByRank && !counts)) {
+        selector.arrange(winners, task.count, arrangement == Arrangement::kByIndex);
+      }
       job.write(team, task, winners, [&](u32 slot) { return selector.winner(slot); });
     };
     if constexpr (kListed) {
@@ -274,7 +321,8 @@ Index winner_slots(Index k, Index longest) { return std::bit_ceil<u64>(std::min(
 template <class Bits>
 Index largest_capacity(const Stream& stream, Index winners) {
   const Index free = stream.local_bytes() - Selector<Bits>::local_bytes(0, winners);
-  return std::min(kTopKTuning.largest_buffer, free / Index{sizeof(typename Selector<Bits>::Entry)} - 1);
+  return std::min(kTopKTuning.largest_buffer,
+                  free / Index{sizeof(typename Selector<Bits>::Entry)} - 1);
 }
 
 // The smallest buffer that a task of `longest` keys is unlikely to overflow.
@@ -293,17 +341,19 @@ void launch(Stream& stream, const TopKJob<Bits>& job, RowList tasks, Index longe
   using Kernel = SelectLocally<Bits, kListed>;
   const TopKTuning& tuning = kTopKTuning;
   const Index winners = winner_slots(job.request.k, longest);
-  const Index capacity = choose_capacity(longest, job.request.k, largest_capacity<Bits>(stream, winners));
+  const Index capacity =
+      choose_capacity(longest, job.request.k, largest_capacity<Bits>(stream, winners));
   const std::size_t local = Selector<Bits>::local_bytes(capacity, winners);
 
   // Small teams waste less at barriers, but too few teams leave the device idle.
   const Index per_unit = std::min<Index>(ceil_div<Index>(tasks.most, stream.compute_units()),
                                          stream.local_bytes() / local);
-  const Index for_speed = std::min<Index>(typical / tune("T_PER", 64), tune("T_GROUP", tuning.group_size));
-  const Index to_fill = std::min(tune("T_FILL", tuning.items_per_unit) / std::max<Index>(per_unit, 1), typical / 4);
+  const Index for_speed = std::min<Index>(typical / tuning.keys_per_item, tuning.group_size);
+  const Index to_fill = std::min(tuning.items_per_unit / std::max<Index>(per_unit, 1), typical / 4);
   const int size = stream.team_size<Kernel>(
       std::min<Index>(std::max(for_speed, to_fill), tuning.largest_group_size));
-  const Index groups = kListed ? std::min<Index>(tasks.most, 32 * stream.compute_units()) : tasks.most;
+  const Index groups =
+      kListed ? std::min<Index>(tasks.most, 32 * stream.compute_units()) : tasks.most;
   stream.launch<Team>(job.on_pieces ? "top_k.pieces" : "top_k.rows", {groups, size, local},
                       Kernel{job, tasks, longest_row, static_cast<u32>(capacity)});
 }
@@ -314,7 +364,7 @@ bool fits_local_memory(const Stream& stream, const TopKRequest& request) {
   return with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     const Index longest = request.rows.longest;
     const Index k = std::min(request.k, longest);
-    return k <= tune("T_MAXK", kTopKTuning.largest_local_k) &&
+    return k <= kTopKTuning.largest_local_k &&
            largest_capacity<Bits>(stream, winner_slots(k, longest)) >=
                std::min(longest, std::max(2 * k, kTopKTuning.whole_row));
   });
@@ -328,15 +378,17 @@ void select_locally(Stream& stream, const TopKRequest& request, u32* overflowed)
 
     // Pieces fill the device, balance its two steps, and are short enough for a sample to work.
     Index spacing = std::max<Index>(
-        ceil_div(rows.elements(), tune("T_PIECES", kTopKTuning.pieces_per_unit) * Index{stream.compute_units()}),
+        ceil_div(rows.elements(), kTopKTuning.pieces_per_unit * Index{stream.compute_units()}),
         __builtin_sqrt(static_cast<double>(rows.longest) * k) / 2);
     const Index most = largest_capacity<Bits>(stream, winner_slots(k, rows.longest));
     while (spacing > kTopKTuning.shortest_piece &&
-           Sample<Index>(std::min(2 * spacing, std::max(rows.longest, most)), k, most).most_candidates() > most) {
+           Sample<Index>(std::min(2 * spacing, std::max(rows.longest, most)), k, most)
+                   .most_candidates() > most) {
       spacing /= 2;
     }
     job.cut_long_rows(stream, spacing);
-    if (job.spacing) launch(stream, job.for_pieces(), {job.marks()}, job.longest_piece(), job.spacing);
+    if (job.spacing)
+      launch(stream, job.for_pieces(), {job.marks()}, job.longest_piece(), job.spacing);
 
     const Index longest = job.longest_row_task();
     const Index typical = std::min(rows.elements() / rows.count, longest);
@@ -344,7 +396,8 @@ void select_locally(Stream& stream, const TopKRequest& request, u32* overflowed)
     if (longest <= limit || typical >= limit || !rows.ragged()) {
       return launch(stream, job, {rows.count}, longest, typical);
     }
-    launch<true>(stream, job, list_rows(stream, rows, {limit, limit, limit, limit}).back(), longest, longest);
+    launch<true>(stream, job, list_rows(stream, rows, {limit, limit, limit, limit}).back(), longest,
+                 longest);
     launch(stream, job, {rows.count}, limit, typical, limit);
   });
 }

@@ -10,7 +10,9 @@ struct Tally {
   u64 better;
   u64 tied;
 
-  SA_INLINE Tally operator+(Tally other) const { return {better + other.better, tied + other.tied}; }
+  SA_INLINE Tally operator+(Tally other) const {
+    return {better + other.better, tied + other.tied};
+  }
 };
 
 template <class Bits>
@@ -48,10 +50,11 @@ struct SelectByPasses {
       if (!threshold.final) count_digits(team, piece, row, threshold.image);
     } else if (step == kDigitPasses) {
       u32 better = 0, tied = 0;
-      for_each_element(team, job.keys() + piece.begin, static_cast<u32>(piece.size()), [&](Bits key, u32) {
-        better += job.order(key) < threshold.image;
-        tied += job.order(key) == threshold.image;
-      });
+      for_each_element(team, job.keys() + piece.begin, static_cast<u32>(piece.size()),
+                       [&](Bits key, u32) {
+                         better += job.order(key) < threshold.image;
+                         tied += job.order(key) == threshold.image;
+                       });
       const Tally tally = team.reduce(Tally{better, tied}, {}, Plus{});
       if (team.rank() == 0) tallies[team.id()] = tally;
     } else {
@@ -69,10 +72,12 @@ struct SelectByPasses {
     Threshold threshold{0, static_cast<u64>(job.request.k), false};
     for (int pass = 0; pass < std::min(step, kDigitPasses); ++pass) {
       const int shift = (kDigitPasses - 1 - pass) * kDigitBits;
-      const Pick<u64> pick = pick_digit(sub, histograms + (row * kDigitPasses + pass) * kDigits, threshold.ties);
+      const Pick<u64> pick =
+          pick_digit(sub, histograms + (row * kDigitPasses + pass) * kDigits, threshold.ties);
       threshold.image |= Image{pick.digit} << shift;
       threshold.ties -= pick.lower;
-      if (pick.equal == threshold.ties) return {threshold.image | ((Image{1} << shift) - 1), kMax<u64>, true};
+      if (pick.equal == threshold.ties)
+        return {threshold.image | ((Image{1} << shift) - 1), kMax<u64>, true};
     }
     return threshold;
   }
@@ -82,10 +87,11 @@ struct SelectByPasses {
     for (int digit = team.rank(); digit < kDigits; digit += team.size()) counts[digit] = 0;
     team.sync();
     const int shift = (kDigitPasses - 1 - step) * kDigitBits;
-    for_each_element(team, job.keys() + piece.begin, static_cast<u32>(piece.size()), [&](Bits key, u32) {
-      const Image digit = (job.order(key) ^ upper_digits) >> shift;
-      if (digit < kDigits) LocalAtomic<u32>(counts[digit]).fetch_add(1);
-    });
+    for_each_element(team, job.keys() + piece.begin, static_cast<u32>(piece.size()),
+                     [&](Bits key, u32) {
+                       const Image digit = (job.order(key) ^ upper_digits) >> shift;
+                       if (digit < kDigits) LocalAtomic<u32>(counts[digit]).fetch_add(1);
+                     });
     team.sync();
     u64* histogram = histograms + (row * kDigitPasses + step) * kDigits;
     for (int digit = team.rank(); digit < kDigits; digit += team.size()) {
@@ -93,7 +99,8 @@ struct SelectByPasses {
     }
   }
 
-  SA_INLINE void write(const Team& team, Range piece, Index row, Threshold threshold, Tally before) const {
+  SA_INLINE void write(const Team& team, Range piece, Index row, Threshold threshold,
+                       Tally before) const {
     constexpr int kItems = 8;
     const SubGroup& sub = team.sub;
     const RowWriter writer = job.writer(row);
@@ -103,12 +110,14 @@ struct SelectByPasses {
       Image keys[kItems];
       u32 kinds[kItems];  // 1 for better, 2^16 for tied, so that one sum counts both
       u32 sum = 0;
-load_striped(keys, job.keys() + first, sub.width(), piece.end - first);
+      load_striped(keys, job.keys() + first, sub.width(), piece.end - first);
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
         const Image image = job.order(keys[i]);
         const bool real = first + i * sub.width() < piece.end;
-        sum += kinds[i] = !real || image > threshold.image ? 0 : image < threshold.image ? 1 : 1 << 16;
+        sum += kinds[i] = !real || image > threshold.image ? 0
+                          : image < threshold.image        ? 1
+                                                           : 1 << 16;
       }
       const Scanned<u32> scanned = team.scan(sum, 0u, Plus{});
       u32 earlier = sub.from_lane(scanned.before, 0);
@@ -143,9 +152,10 @@ void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowe
                                             kTopKTuning.radix_piece, Index{1} << 30);
     const Index groups = rows.count + ceil_div(rows.elements(), spacing);
     const bool selects = rows.longest > request.k;
-    Kernel kernel{TopKJob<Bits>(request, overflowed), spacing,
-                  selects ? stream.zeros<u64>(rows.count * Kernel::kDigitPasses * kDigits) : nullptr,
-                  stream.scratch<Tally>(groups), selects ? 0 : Kernel::kDigitPasses};
+    Kernel kernel{
+        TopKJob<Bits>(request, overflowed), spacing,
+        selects ? stream.zeros<u64>(rows.count * Kernel::kDigitPasses * kDigits) : nullptr,
+        stream.scratch<Tally>(groups), selects ? 0 : Kernel::kDigitPasses};
     const int size = stream.team_size<Kernel>(kTopKTuning.group_size);
     for (; kernel.step < Kernel::kSteps; ++kernel.step) {
       stream.launch<Team>("top_k.pass", {groups, size, local_size<u32>(kDigits)}, kernel);

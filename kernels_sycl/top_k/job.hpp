@@ -120,7 +120,8 @@ struct TopKJob {
   template <class Group>
   SA_INLINE void pad(const Group& group, Index row, Index winners) const {
     for (Index slot = winners + group.rank(); slot < request.k; slot += group.size()) {
-      if (request.values) static_cast<Bits*>(request.values)[row * request.k + slot] = request.fill_bits;
+      if (request.values)
+        static_cast<Bits*>(request.values)[row * request.k + slot] = request.fill_bits;
       request.indices.set(row * request.k + slot, request.fill_index);
     }
   }
@@ -128,8 +129,9 @@ struct TopKJob {
   // Decides whether rows are cut, and takes the scratch for their pieces.
   void cut_long_rows(Stream& stream, Index wanted_spacing) {
     constexpr Index kLongestPiece = Index{1} << 30;
-    const Index chosen = std::max({std::min(wanted_spacing, kLongestPiece), kTopKTuning.shortest_piece,
-                                   kTopKTuning.piece_per_k * request.k});
+    const Index chosen =
+        std::max({std::min(wanted_spacing, kLongestPiece), kTopKTuning.shortest_piece,
+                  kTopKTuning.piece_per_k * request.k});
     if (request.rows.longest < 2 * chosen || chosen > kLongestPiece) return;
     spacing = chosen;
     piece_keys = stream.scratch<Bits>(marks() * request.k);

@@ -16,8 +16,8 @@ struct Pick {
 template <class Count>
 SA_INLINE Pick<Count> pick_digit(const SubGroup& sub, const Count* histogram, Count k) {
   const int share = kDigits / sub.width();
-  const Count* mine =
-      static_cast<const Count*>(__builtin_assume_aligned(histogram + sub.lane() * share, kPackBytes));
+  const Count* mine = static_cast<const Count*>(
+      __builtin_assume_aligned(histogram + sub.lane() * share, kPackBytes));
   Count sum = 0;
 #pragma unroll
   for (int i = 0; i < share; ++i) sum += mine[i];

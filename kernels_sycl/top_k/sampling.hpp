@@ -13,8 +13,8 @@ struct Sample {
   // `count` must be at least 16 runs.
   SA_INLINE Sample(Count count, Count k, Count most)
       : size(std::min(count / 16, most) / kRun * kRun), stride(count / (size / kRun)) {
-    // The sample holds about `expected` of the winners. The margin is 3.5 standard deviations, and a
-    // run for rows that are in order.
+    // The sample holds about `expected` of the winners. The margin is 3.5 standard deviations, and
+    // a run for rows that are in order.
     const u32 expected = ceil_div<Count>(k * kRun, stride);
     rank = expected + 7 * root_above(expected) / 2 + kRun + 1;
   }

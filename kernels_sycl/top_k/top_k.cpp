@@ -10,7 +10,8 @@ void sort_winners(Stream& stream, const TopKRequest& request) {
   Rows winners = Rows::uniform(rows.count, request.k);
   if (rows.ragged()) {
     Index* lengths = stream.scratch<Index>(rows.count);
-    stream.for_each("top_k.lengths", rows.count, [=](Index row) { lengths[row] = rows.range(row).size(); });
+    stream.for_each("top_k.lengths", rows.count,
+                    [=](Index row) { lengths[row] = rows.range(row).size(); });
     winners.windowed = true;
     winners.end.data = lengths;
   }
@@ -28,17 +29,21 @@ void sort_winners(Stream& stream, const TopKRequest& request) {
 bool top_k(Stream& stream, const TopKRequest& given) {
   if (given.rows.count == 0 || given.k == 0) return false;
   u32* overflowed = given.detect_overflow ? stream.zeros<u32>(1) : nullptr;
-  if (stream.gpu_kernels() && fits_local_memory(stream, given)) {
-    select_locally(stream, given, overflowed);
-  } else {
-    TopKRequest request = given;
-    const bool sorts = request.arrangement == Arrangement::kByRank && request.k > 1;
-    if (sorts && !request.values) {
-      request.values = stream.scratch<std::byte>(request.rows.count * request.k * request.order.dtype.bytes);
-    }
-    (stream.gpu_kernels() ? select_by_passes : select_on_cpu)(stream, request, overflowed);
-    if (sorts) sort_winners(stream, request);
+  TopKRequest request = given;
+  const bool locally = stream.gpu_kernels() && fits_local_memory(stream, request);
+  const Index winners = std::min(request.k, request.rows.longest);
+  const bool sorts = request.arrangement == Arrangement::kByRank &&
+                     winners > (locally ? kTopKTuning.largest_network : 1);
+  if (sorts) {
+    request.arrangement = Arrangement::kByIndex;
+    const Index bytes = request.rows.count * request.k * request.order.dtype.bytes;
+    if (!request.values) request.values = stream.scratch<std::byte>(bytes);
   }
+  const auto select = locally                ? select_locally
+                      : stream.gpu_kernels() ? select_by_passes
+                                             : select_on_cpu;
+  select(stream, request, overflowed);
+  if (sorts) sort_winners(stream, request);
   return overflowed && stream.download(overflowed, 1)[0];
 }
 
