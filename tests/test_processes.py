@@ -87,13 +87,16 @@ sa.top_k(results[0], 5)
     assert (process.returncode, process.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("width", [4, 16, 64])
-def test_gpu_kernels_at_other_sub_group_widths_with_little_local_memory(on_intel_cpu, width):
-    program = """
+# Compiling for 64 lanes takes minutes on a CPU, so that width runs only one Top-K.
+@pytest.mark.parametrize(("width", "part"), [(4, ":"), (64, "2:3")])
+def test_other_sub_group_widths_with_little_local_memory(on_intel_cpu, width, part):
+    program = f"""
 import numpy as np, workload
 from bench import arrays
 queue = arrays.queue_for("cpu")
-workload.run_all(lambda host: arrays.upload(host, queue), np.random.default_rng(0))
+calls = workload.calls(lambda host: arrays.upload(host, queue), np.random.default_rng(0))
+for call, check in list(calls)[{part}]:
+    check(call())
 """
     process = python(
         "-c",

@@ -17,6 +17,7 @@ from oracles import (
 )
 
 import sycl_algos as sa
+from sycl_algos._lanes import lane_for
 
 pytestmark = [
     pytest.mark.usefixtures("family"),
@@ -259,3 +260,8 @@ def test_worked_cases(queue):
         sa.segment_reduce([7, np.nan, 1, -2], [0, 1, 3, 4], "max", device=queue),
         np.array([7, np.nan, -2]),
     )
+
+
+def test_the_mean_of_integers_is_float32_on_a_device_without_fp64(up, queue, monkeypatch):
+    monkeypatch.setattr(lane_for(queue), "has_fp64", False)
+    assert_same(sa.segment_reduce(up([1, 2, 4]), [0, 2, 3], "mean"), np.float32([1.5, 4]))
