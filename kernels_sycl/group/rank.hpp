@@ -8,6 +8,20 @@ namespace sa {
 inline constexpr int kDigitBits = 8;
 inline constexpr int kDigits = 1 << kDigitBits;
 
+// Adds 1 to a count in local memory.
+SA_INLINE void increment(u32& count) {
+#ifdef __NVPTX__
+  // Only this unsigned form merges the lanes that hit one count; atomic_ref's takes them in turn.
+  const u32 address = reinterpret_cast<std::uintptr_t>(
+      sycl::address_space_cast<sycl::access::address_space::local_space,
+                               sycl::access::decorated::yes>(&count)
+          .get_decorated());
+  asm volatile("red.shared.add.u32 [%0], 1;" ::"r"(address) : "memory");
+#else
+  LocalAtomic<u32>(count).fetch_add(1);
+#endif
+}
+
 // One sub-group zeroes a count for each digit. `counts` must be aligned to a pack.
 template <class Count>
 SA_INLINE void clear_histogram(const SubGroup& sub, Count* counts) {

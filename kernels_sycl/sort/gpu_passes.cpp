@@ -35,7 +35,7 @@ struct CountDigits {
                          [&](Bits key, u32) {
                            const Image image = image_of(key);
                            varying |= image ^ reference;
-                           LocalAtomic<u32>(counts[pass.digit(image)]).fetch_add(1);
+                           increment(counts[pass.digit(image)]);
                          });
       });
       team.sync();

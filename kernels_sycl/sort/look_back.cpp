@@ -36,8 +36,7 @@ struct CountAllDigits {
         const Image compared = image >> pass.begin_bit & pass.compared;
 #pragma unroll
         for (int p = 0; p < kPasses; ++p) {
-          LocalAtomic<u32>(counts[p * kDigits + (compared >> p * kDigitBits) % kDigits])
-              .fetch_add(1);
+          increment(counts[p * kDigits + (compared >> p * kDigitBits) % kDigits]);
         }
       });
     });

@@ -191,7 +191,7 @@ class Selector {
       shift = std::max(shift - kDigitBits, 0);
       for_each([&](Word candidate) {
         const Word digit = (candidate ^ lowest) >> shift;
-        if (digit < (Word{1} << (bits - shift))) LocalAtomic<u32>(histogram_[digit]).fetch_add(1);
+        if (digit < (Word{1} << (bits - shift))) increment(histogram_[digit]);
       });
       team_.sync();
       if (const SubGroup& sub = team_.sub; sub.id() == 0) {

@@ -90,7 +90,7 @@ struct SelectByPasses {
     for_each_element(team, job.keys() + piece.begin, static_cast<u32>(piece.size()),
                      [&](Bits key, u32) {
                        const Image digit = (job.order(key) ^ upper_digits) >> shift;
-                       if (digit < kDigits) LocalAtomic<u32>(counts[digit]).fetch_add(1);
+                       if (digit < kDigits) increment(counts[digit]);
                      });
     team.sync();
     u64* histogram = histograms + (row * kDigitPasses + step) * kDigits;
