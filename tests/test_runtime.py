@@ -175,7 +175,7 @@ def test_scratch_stays_within_its_limits(pool, family, up, rng):
     assert scratch(lambda: sa.sort_by_key(keys, runs))[0] <= 1.25 * 2 * size
     assert scratch(lambda: sa.argsort(keys))[0] <= 2 * 3 * size
     assert scratch(lambda: sa.argsort(keys, index_dtype="i4"))[0] <= 2 * 2 * size
-    for k in (10, 4096, 100_000):
+    for k in (10, 8192, 100_000):
         assert scratch(lambda k=k: sa.top_k(keys, k))[0] <= size / 4 + 2 * 12 * k + 16 * MIB
     assert scratch(lambda: sa.segment_reduce(keys, rows, check=False))[0] <= 0.05 * size
     used, held = scratch(lambda: sa.reduce_by_segment(runs, keys))

@@ -23,7 +23,7 @@ import sycl_algos as sa
 pytestmark = pytest.mark.usefixtures("family")
 
 # (rows, length, k): counted, held whole, filtered, cut into pieces, beyond local memory.
-REGIMES = [(9, 50, 7), (9, 255, 5), (40, 5000, 70), (2, 150_001, 300), (3, 40_000, 5000)]
+REGIMES = [(9, 50, 7), (9, 255, 5), (40, 5000, 70), (2, 150_001, 300), (3, 40_000, 9000)]
 
 
 def check(up, keys, k, mode="largest", nan_policy="last", arrangements=(True, "index", False)):
@@ -69,7 +69,7 @@ def test_every_dtype_mode_and_arrangement(up, rng, dtype, regime):
 def test_both_sides_of_every_threshold(up, rng, dtype):
     for length in [1, 2, *around(32, 64, 1024, 1536, 2048, 4096, 16384, 32768)]:
         keys = rng.standard_normal((2, length)) * 1000
-        for k in {0, 1, 2, *around(32, 1024, 4096), length // 2, length - 1, length}:
+        for k in {0, 1, 2, *around(32, 1024, 8192), length // 2, length - 1, length}:
             if k <= length:
                 check(up, keys.astype(dtype), k, arrangements=[True])
 
@@ -77,7 +77,7 @@ def test_both_sides_of_every_threshold(up, rng, dtype):
 @pytest.mark.parametrize("pattern", PATTERNS)
 @pytest.mark.parametrize("mode", ["largest", "smallest"])
 def test_patterns(up, rng, pattern, mode):
-    for rows, length, k in [*REGIMES, (33, 16385, 2048), (1, 1_500_000, 1000)]:
+    for rows, length, k in [*REGIMES, (33, 16385, 2048), (1, 1_500_000, 1000), (1, 700_000, 8192)]:
         check(up, patterned(rng, pattern, (rows, length)), k, mode, arrangements=[True])
 
 
@@ -99,7 +99,7 @@ def test_rows_built_to_fool_the_sample(up, rng, sampled, others):
     check(up, keys, 400)
 
 
-@pytest.mark.parametrize("k", [1, 50, 2000, 5000])
+@pytest.mark.parametrize("k", [1, 50, 2000, 9000])
 @pytest.mark.parametrize("arrangement", [True, "index"])
 @pytest.mark.parametrize("short_rows", [0, 300])
 def test_segments(up, rng, k, arrangement, short_rows):

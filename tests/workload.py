@@ -20,7 +20,7 @@ def calls(up, rng):
         lambda: sa.argsort(a, offsets=bounds, check=False),
         equals(segmented_order(keys, offsets)[1]),
     )
-    for k in (10, 6000):
+    for k in (10, 9000):
         yield lambda k=k: sa.top_k(a, k).indices, equals(np.argsort(-keys)[:k])
     sums = np.diff(np.append(0, np.cumsum(keys))[offsets])
     yield lambda: sa.segment_reduce(a, bounds), equals(sums)

@@ -24,7 +24,7 @@ def cases(bench: Bench) -> Iterator[Case]:
     ):
         if not 2**14 <= rows * length <= MOST_KEYS:
             continue
-        for k in sorted({1, 32, 1024, 4096, 8192, length // 2, length}):
+        for k in sorted({1, 32, 1024, 4096, 8192, 16384, length // 2, length}):
             for ranked in (True, False) if k > 1 else (True,):
                 if k <= length:
                     name = f"{rows} x {length}, k={k}, {'sorted' if ranked else 'unsorted'}"

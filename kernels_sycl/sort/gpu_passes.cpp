@@ -63,9 +63,12 @@ struct ScatterTile {
   Pass pass;
   KeyOrder<Image> order;
 
+  // Consecutive integers give runs of one length, which without the gap would share a bank.
+  static constexpr u32 padded(u32 slot) { return slot + slot / 32; }
+
   static std::size_t local_bytes(int size, int width) {
     return local_size<u32>(1) + local_size<Index>(kDigits) + DigitRanker::local_bytes(size, width) +
-           size * kItems * (sizeof(Bits) + kCarriedBytes<Carried>);
+           local_size<Bits>(padded(size * kItems)) + padded(size * kItems) * kCarriedBytes<Carried>;
   }
 
   void operator()(Team& team) const {
@@ -87,7 +90,7 @@ struct ScatterTile {
     const int width = team.sub.width();
     Index* shifts = team.take<Index>(kDigits);  // from a place in the tile to one in the array
     const DigitRanker ranker(team);
-    Bits* staged_keys = team.take<Bits>(tiling.tile);
+    Bits* staged_keys = team.take<Bits>(padded(tiling.tile));
     Carried* staged_items = team.take<Carried>(0);
 
     // Load.
@@ -130,12 +133,12 @@ struct ScatterTile {
 
     // Stage in order.
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) staged_keys[slots[i]] = keys[i];
+    for (int i = 0; i < kItems; ++i) staged_keys[padded(slots[i])] = keys[i];
     if constexpr (kCarriedBytes<Carried> > 0) {
       Carried items[kItems];
       load_items(items, from, tile.begin + first, count - first, width, row);
 #pragma unroll
-      for (int i = 0; i < kItems; ++i) staged_items[slots[i]] = items[i];
+      for (int i = 0; i < kItems; ++i) staged_items[padded(slots[i])] = items[i];
     }
     for (int digit = team.rank(); digit < kDigits; digit += team.size()) {
       Index shift = -Index{ranker.start(digit)};
@@ -151,13 +154,13 @@ struct ScatterTile {
     // Write.
     const Buffer to = pass.route.to(pass.index);
     const auto position_of = [&](auto image_of, int slot) {
-      return shifts[pass.digit(image_of(staged_keys[slot]))] + slot;
+      return shifts[pass.digit(image_of(staged_keys[padded(slot)]))] + slot;
     };
     const auto write_items = [&](auto for_each_slot) {
       if constexpr (kCarriedBytes<Carried> > 0) {
         with_item_type(to.payload_bytes, [&]<class Item>(Item) {
           [[clang::always_inline]] for_each_slot([&](int slot, Index position) {
-            static_cast<Item*>(to.payload)[position] = staged_items[slot];
+            static_cast<Item*>(to.payload)[position] = staged_items[padded(slot)];
           });
         });
       }
@@ -165,7 +168,7 @@ struct ScatterTile {
     if (count < static_cast<int>(tiling.tile)) {
       for (int slot = team.rank(); slot < count; slot += team.size()) {
         const Index position = position_of(order, slot);
-        if (to.keys) static_cast<Bits*>(to.keys)[position] = staged_keys[slot];
+        if (to.keys) static_cast<Bits*>(to.keys)[position] = staged_keys[padded(slot)];
         write_items([&](auto write) { write(slot, position); });
       }
       return;
@@ -178,7 +181,7 @@ struct ScatterTile {
       for (int i = 0; i < kItems; ++i) {
         positions[i] = position_of(image_of, first + i * width);
         if (kCarriedBytes<Carried> == 0 || to.keys)
-          static_cast<Bits*>(to.keys)[positions[i]] = staged_keys[first + i * width];
+          static_cast<Bits*>(to.keys)[positions[i]] = staged_keys[padded(first + i * width)];
       }
     });
     [[clang::always_inline]] write_items([&](auto write) {

@@ -25,7 +25,7 @@ struct TopKTuning {
 };
 
 inline constexpr TopKTuning kTopKTuning{
-    .largest_local_k = 4096,
+    .largest_local_k = 8192,
     .largest_network = 1024,
     .counted_row = 64,
     .largest_buffer = 16384,
