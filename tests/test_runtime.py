@@ -169,9 +169,9 @@ def test_scratch_stays_within_its_limits(pool, family, up, rng):
         del result
         return usage.peak - usage.in_use, usage.in_use - before
 
-    # The documented limits, without their allowance of 16 MiB but for the CPU's buffers.
-    assert scratch(lambda: sa.sort(keys))[0] <= 1.25 * size
-    assert scratch(lambda: sa.sort(keys, out=keys))[0] <= 1.25 * size
+    # The documented limits, with less than their allowance of 16 MiB, which would hide too much.
+    assert scratch(lambda: sa.sort(keys))[0] <= 1.25 * size + MIB
+    assert scratch(lambda: sa.sort(keys, out=keys))[0] <= 1.25 * size + MIB
     assert scratch(lambda: sa.sort_by_key(keys, runs))[0] <= 1.25 * 2 * size
     assert scratch(lambda: sa.argsort(keys))[0] <= 2 * 3 * size
     assert scratch(lambda: sa.argsort(keys, index_dtype="i4"))[0] <= 2 * 2 * size
