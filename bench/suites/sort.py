@@ -105,7 +105,9 @@ def indices(bench: Bench, rows: int, length: int) -> Iterator[Contender]:
     if bench.on_cpu:
         yield bench.by_numpy("NumPy", lambda: np.argsort(keys), orders(keys, stable=False))
     if dpnp := bench.dpnp:
-        yield bench.ours(lambda: dpnp.argsort(a, kind="radixsort"), orders(keys), "dpnp radixsort")
+        # Any order of ties will do for a peer.
+        check = orders(keys, stable=False)
+        yield bench.ours(lambda: dpnp.argsort(a, kind="radixsort"), check, "dpnp radixsort")
 
 
 def segments(bench: Bench, size: int, kind: str) -> Iterator[Contender]:
