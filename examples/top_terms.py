@@ -2,10 +2,12 @@
 
 import argparse
 import codecs
+import io
 import re
 import sys
 import sysconfig
 import time
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -41,7 +43,7 @@ def read_text(path: Path, encoding: str) -> str:
         sys.exit(f"top_terms: {path}: {error}; name its encoding with --encoding")
     if "\0" in text:
         sys.exit(f"top_terms: {path} holds NUL characters; if it is text, pass --encoding")
-    return text
+    return unicodedata.normalize("NFC", text)
 
 
 def timed(step: str, queue: Any, run: Callable[[], Any]) -> Any:
@@ -63,6 +65,8 @@ def main() -> None:
     parser.add_argument("--top", type=int, default=10, help="how many terms to show")
     parser.add_argument("--encoding", default="utf-8", help="of files without a byte-order mark")
     options = parser.parse_args()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if options.top < 0:
         parser.error("--top must not be negative")
     try:

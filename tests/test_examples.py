@@ -32,6 +32,13 @@ def test_top_terms_reads_any_line_ends_and_byte_order_marks(tmp_path):
     assert "0 terms" in succeeded(top_terms(tmp_path / "empty"))
 
 
+def test_top_terms_joins_accents_and_prints_in_any_locale(tmp_path):
+    text = tmp_path / "text"
+    text.write_text("caf\u00e9 cafe\u0301", encoding="utf-8")
+    process = python("examples/top_terms.py", text, PYTHONIOENCODING="ascii")
+    assert "2  caf\\xe9\n" in succeeded(process)
+
+
 def test_top_terms_says_what_is_wrong(tmp_path):
     latin = tmp_path / "latin.txt"
     latin.write_bytes(TEXT.encode("latin-1"))
