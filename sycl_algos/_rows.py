@@ -16,10 +16,10 @@ _NAN_POLICIES = ("last", "largest", "raise")
 
 def take_indices(call: Call, name: str, array: Any) -> View:
     """A 1-D array of int32 or int64."""
-    if type(array) in (list, tuple) and not array:
+    if isinstance(array, (list, tuple)) and not array:
         array = np.empty(0, INT64)
     view = call.take(name, array)
-    if view.dtype is not INT64 and view.dtype not in (INT32, INT64):
+    if view.dtype not in (INT64, INT32):
         raise TypeError(f"{name} has dtype {view.dtype}; it must be int32 or int64")
     if len(view.shape) != 1:
         raise ValueError(f"{name} has shape {view.shape}; it must be 1-D")
