@@ -32,7 +32,7 @@ class UniqueAll(NamedTuple):
     counts: Any
 
 
-class _Values:
+class Values:
     """The values and the operator of a reduction, checked."""
 
     def __init__(self, call: Call, values: Any, op: Any, dtype: Any) -> None:
@@ -77,29 +77,14 @@ class _Values:
         return np.dtype(np.uint64) if own.kind == "u" else INT64
 
     def reduction(self, dense: View) -> _native.Reduction:
-        """For `dense`, which is these values in any order. It is good while this object lives."""
+        """For `dense`, which is these values in any order."""
         parts = 2 if dense.dtype in _COMPLEX_PARTS else 1
         source = _COMPLEX_PARTS.get(dense.dtype, dense.dtype)
         result = _COMPLEX_PARTS.get(self.result_dtype, self.result_dtype)
-        address = dense.address
-        if not self.finds_index and not self._converts_on_load(source, result):
-            self._cast = self._call.scratch((dense.size * parts,), result)
-            self._call.native.convert(
-                self._cast.address, CODES[result], address, CODES[source], self._cast.size
-            )
-            address, source = self._cast.address, result
         columns = math.prod(dense.shape[1:]) * parts
         return _native.Reduction(
-            address, CODES[source], columns, _OPS.index(self.op), CODES[result]
+            dense.address, CODES[source], columns, _OPS.index(self.op), CODES[result]
         )
-
-    def _converts_on_load(self, source: DType, result: DType) -> bool:
-        """Whether the kernels' wider accumulator gives what casting first would."""
-        if source == result or self.op in ("min", "max"):
-            return source == result
-        if result.kind == "f":
-            return result.itemsize > 2 and (source.kind != "f" or source.itemsize < result.itemsize)
-        return result.kind != "b" and source.kind != "f"
 
 
 def _take_keys(call: Call, keys: Any) -> View:
@@ -138,7 +123,7 @@ def _reduce_by_key(
 ) -> KeysAndValues:
     with Call(name) as call:
         given = _take_keys(call, keys)
-        reducer = _Values(call, values, op, dtype)
+        reducer = Values(call, values, op, dtype)
         if reducer.view.shape[0] != given.size:
             raise ValueError(
                 f"values has shape {reducer.view.shape}, but there are {given.size} keys"
@@ -235,7 +220,7 @@ def segment_reduce(
     `reduce_by_segment`.
     """
     with Call("segment_reduce") as call:
-        reducer = _Values(call, values, op, dtype)
+        reducer = Values(call, values, op, dtype)
         given = take_offsets(call, offsets)
         target = call.take_out("out", out)
         check = flag("check", check)

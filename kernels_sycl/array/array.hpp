@@ -25,9 +25,9 @@ void saturate(Stream& stream, std::int32_t* to, const Index* from, Index count);
 void gather(Stream& stream, void* to, const void* from, Indices positions, Index count,
             Index item_bytes);
 
-// As NumPy's astype, between real dtypes.
+// As NumPy's astype, between real dtypes. `to` is dense; the rows of `from` lie `stride` apart.
 void convert(Stream& stream, void* to, DType to_dtype, const void* from, DType from_dtype,
-             Index count);
+             Index rows, Index columns, Index stride);
 
 // Whether a row holds a NaN. Waits.
 bool any_nan(Stream& stream, const void* data, DType dtype, const Rows& rows);

@@ -88,15 +88,6 @@ void copy_words(Stream& stream, std::byte* to, const std::byte* from, std::vecto
   stream.launch_workers("copy", ceil_div(kernel.count, kernel.block), kernel);
 }
 
-template <class Number>
-void convert_through(Stream& stream, void* to, DType to_dtype, const void* from, DType from_dtype,
-                     Index count) {
-  stream.for_each("convert", count, [=](Index i) {
-    with_reader<Number>(from, from_dtype,
-                        [&](auto read) { store_number(to, to_dtype, i, read(i)); });
-  });
-}
-
 }  // namespace
 
 void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes, Index item_bytes,
@@ -135,14 +126,21 @@ void gather(Stream& stream, void* to, const void* from, Indices positions, Index
 }
 
 void convert(Stream& stream, void* to, DType to_dtype, const void* from, DType from_dtype,
-             Index count) {
-  const auto is_double = [](DType dtype) { return dtype.is_float() && dtype.bytes == 8; };
-  if (is_double(to_dtype) || is_double(from_dtype)) {
-    convert_through<double>(stream, to, to_dtype, from, from_dtype, count);
+             Index rows, Index columns, Index stride) {
+  const auto through = [&]<class Number>(Number) {
+    stream.for_each("convert", rows * columns, [=](Index i) {
+      const Index at = stride == columns ? i : i + i / columns * (stride - columns);
+      with_reader<Number>(from, from_dtype,
+                          [&](auto read) { store_number(to, to_dtype, i, read(at)); });
+    });
+  };
+  constexpr DType kDouble{Kind::kFloat, 8};
+  if (to_dtype == kDouble || from_dtype == kDouble) {
+    through(double{});
   } else if (to_dtype.is_float() || from_dtype.is_float()) {
-    convert_through<float>(stream, to, to_dtype, from, from_dtype, count);
+    through(float{});
   } else {
-    convert_through<u64>(stream, to, to_dtype, from, from_dtype, count);
+    through(u64{});
   }
 }
 

@@ -32,6 +32,10 @@ SA_INLINE Pack<T> load_pack(const T* data) {
 #endif
 }
 
+// Where slot `i` of an array in local memory lies. The gaps spread stretches of one length, which
+// would otherwise start in the same bank.
+constexpr u32 padded(u32 i) { return i + i / 32; }
+
 // items[i] = data[i * step], or zero from `left` elements on.
 template <class Item, int kItems, class T>
 SA_INLINE void load_striped(Item (&items)[kItems], const T* data, int step, int left) {

@@ -10,13 +10,22 @@ struct Arithmetic {
   // For floats it is -0.0, since 0.0 + -0.0 is not -0.0.
   static constexpr Value kIdentity = kMultiplies ? Value{1} : -Value{0};
 
-  Reduction reduction;
+  explicit Arithmetic(const Reduction& reduction)
+      : values(reduction.values),
+        dtype(dtype_read(reduction)),
+        result_dtype(reduction.result_dtype),
+        divides(reduction.op == Operator::kMean) {}
+
+  const void* values;
+  DType dtype;
+  DType result_dtype;
+  bool divides;
 
   SA_INLINE Value operator()(Value a, Value b) const { return kMultiplies ? a * b : a + b; }
 
   template <class Body>
   SA_INLINE void with_reader(Body body) const {
-    sa::with_reader<Value>(reduction.values, reduction.dtype, [&](auto read) {
+    sa::with_reader<Value>(values, dtype, [&](auto read) {
       [[clang::always_inline]] body([=](Index element, Index) { return read(element); });
     });
   }
@@ -24,8 +33,7 @@ struct Arithmetic {
   template <class Body>
   SA_INLINE void with_writer(void* results, Body body) const {
     constexpr Value kEmpty = kMultiplies;
-    const bool divides = reduction.op == Operator::kMean;
-    if (reduction.result_dtype.bytes == sizeof(Value) && !divides) {
+    if (result_dtype.bytes == sizeof(Value) && !divides) {
       [[clang::always_inline]] return body([=](Index at, Value value, Index, auto length) {
         static_cast<Value*>(results)[at] = length ? value : kEmpty;
       });
@@ -35,7 +43,7 @@ struct Arithmetic {
       if constexpr (std::is_floating_point_v<Value>) {
         if (divides) value /= static_cast<Value>(length);
       }
-      store_number(results, reduction.result_dtype, at, value);
+      store_number(results, result_dtype, at, value);
     });
   }
 };
@@ -43,8 +51,8 @@ struct Arithmetic {
 template <class Number>
 Reducer reducer_in(Stream& stream, const Reduction& reduction) {
   return reduction.op == Operator::kProd
-             ? make_reducer(stream, reduction, Arithmetic<Number, true>{reduction})
-             : make_reducer(stream, reduction, Arithmetic<Number, false>{reduction});
+             ? make_reducer(stream, reduction, Arithmetic<Number, true>(reduction))
+             : make_reducer(stream, reduction, Arithmetic<Number, false>(reduction));
 }
 
 }  // namespace

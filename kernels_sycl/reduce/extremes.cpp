@@ -13,7 +13,8 @@ struct Extreme {
   using Value = Code;
   static constexpr Value kIdentity = kMax<Code>;
 
-  explicit Extreme(const Reduction& reduction) : values(reduction.values), dtype(reduction.dtype) {
+  explicit Extreme(const Reduction& reduction)
+      : values(reduction.values), dtype(reduction.result_dtype) {
     const bool largest = reduction.op == Operator::kMax;
     sign = Code{1} << (8 * dtype.bytes - 1);
     ones = sign | (sign - 1);
@@ -111,8 +112,9 @@ Reducer extreme_reducer(Stream& stream, const Reduction& reduction, const Index*
                         ArgExtreme{reduction.values, reduction.dtype.bytes,
                                    reduction.result_dtype.bytes, order, origins});
   }
-  return reduction.dtype.bytes == 8 ? make_reducer(stream, reduction, Extreme<u64>(reduction))
-                                    : make_reducer(stream, reduction, Extreme<u32>(reduction));
+  return reduction.result_dtype.bytes == 8
+             ? make_reducer(stream, reduction, Extreme<u64>(reduction))
+             : make_reducer(stream, reduction, Extreme<u32>(reduction));
 }
 
 }  // namespace sa

@@ -1,4 +1,4 @@
-#include "reduce/segments.hpp"
+#include "reduce/windows.hpp"
 
 namespace sa {
 namespace {
@@ -10,6 +10,7 @@ Reducer reducer_for(Stream& stream, const Reduction& reduction, const Index* ori
                     : extreme_reducer(stream, reduction, origins);
 }
 
+// It needs all tail bits, which fit in one window since the origins count as input.
 void write_inverse(Stream& stream, const Segments& runs, const Index* origins, Index* inverse) {
   stream.for_each("reduce.inverse", ceil_div<Index>(runs.elements, kTailBits), [=](Index word) {
     const int words = runs.tile / kTailBits;
@@ -31,7 +32,7 @@ void segment_reduce(Stream& stream, const Reduction& reduction, Index elements, 
   if (segments == 0 || reduction.columns == 0) return;
   const Reducer reducer = reducer_for(stream, reduction, nullptr);
   reducer.run(segments_from_offsets(stream, elements, reducer.tile, offsets, segments, trusted),
-              results);
+              Windows(stream, reduction, elements, reducer.tile, nullptr), results);
 }
 
 Runs reduce_runs(Stream& stream, const RunsRequest& request) {
@@ -42,8 +43,8 @@ Runs reduce_runs(Stream& stream, const RunsRequest& request) {
   const Reduction none{nullptr, small, 0, Operator::kMin, small};
   const Reduction& reduction = request.reduction ? *request.reduction : none;
   const Reducer reducer = reducer_for(stream, reduction, request.origins);
-  Segments segments =
-      segments_from_runs(stream, request.elements, reducer.tile, request.keys, request.key_dtype);
+  const Windows windows(stream, reduction, request.elements, reducer.tile, &request);
+  Segments segments = segments_from_runs(stream, reducer.tile, request, windows.all_tails());
   runs.count = stream.download(segments.starts + segments.tiles, 1)[0].segment;
 
   const auto per_run = [&](Index bytes) {
@@ -59,7 +60,7 @@ Runs reduce_runs(Stream& stream, const RunsRequest& request) {
                      .first_keys = runs.keys.data(),
                      .counts = static_cast<Index*>(runs.counts.data()),
                      .firsts = static_cast<Index*>(runs.firsts.data())};
-  reducer.run(segments, runs.values.data());
+  reducer.run(segments, windows, runs.values.data());
   if (request.inverse) write_inverse(stream, segments, request.origins, request.inverse);
   return runs;
 }

@@ -13,8 +13,7 @@ struct Reduction {
   DType dtype;
   Index columns;
   Operator op;
-  // For min and max, the values' own. Floats reduce to floats, float64 only to float64.
-  DType result_dtype;
+  DType result_dtype;  // but for argmin and argmax, the values count as cast to it first
 };
 
 // `results` is (segments, columns) and overlaps no input. Offsets that are not `trusted` are read

@@ -2,13 +2,14 @@
 // within it and leaves two partial results for those that cross its edges; a tree over the tiles
 // then joins them. The order of operations depends on positions alone, so the bits never vary.
 //
-// An operator has: Value; kIdentity; operator()(a, b), with a before b; with_reader(body), which
-// calls body(read) for read(element, row) -> Value; and with_writer(results, body), for
-// write(at, value, begin, length). The value of an empty segment is unspecified.
+// An operator has: Value; values, the pointer that it reads; kIdentity; operator()(a, b), with a
+// before b; with_reader(body), which calls body(read) for read(element, row) -> Value; and
+// with_writer(results, body), for write(at, value, begin, length). The value of an empty segment is
+// unspecified.
 #pragma once
 
-#include "reduce/segments.hpp"
 #include "reduce/tuning.hpp"
+#include "reduce/windows.hpp"
 
 namespace sa {
 
@@ -49,8 +50,9 @@ struct ReduceJob {
   Op op;
   Segments segments;
   Index columns;
-  void* results;  // null if only labels are wanted
-  Value* heads;   // [tile][column]: the tile's part of a segment that began earlier and ends in it
+  Index row_stride;  // of the values
+  void* results;     // null if only labels are wanted
+  Value* heads;  // [tile][column]: the tile's part of a segment that began earlier and ends in it
   Index* head_ends;  // [tile]
   Value* tails;  // [tile][column]: what follows the tile's last end. The tree's levels come after.
 
@@ -80,9 +82,6 @@ struct ReduceTiles {
     Value value;  // since the last end
     u32 ends;
   };
-
-  // The gap spreads each item's stretch over the banks.
-  static constexpr int padded(u32 i) { return i + i / 32; }
 
   static std::size_t local_bytes(int size, int) {
     return local_size<Value>(padded(size * kItems)) + local_size<u8>(size * kItems) +
@@ -237,10 +236,10 @@ SA_INLINE void walk_tile(const ReduceJob<Op>& job, Index nth, Index column) {
       if (closed && column == 0) job.segments.labels.write(cursor.segment(), range);
       if (!job.results) continue;
       const auto value = fold(job.op, {std::max(range.begin, tile.begin), range.end},
-                              [&](Index row) { return read(row * job.columns + column, row); });
+                              [&](Index row) { return read(row * job.row_stride + column, row); });
       if (closed) {
         job.finish(nth, column, cursor.segment(), range, value);
-      } else {
+      } else if (job.segments.tiles > 1) {
         job.tails[nth * job.columns + column] = value;
       }
     }
@@ -285,6 +284,21 @@ void for_each_cell(Stream& stream, const char* name, Index rows, Index columns, 
   });
 }
 
+// By teams of `team_size`, or if that is 0 by single work-items.
+template <class Op>
+void reduce_window(Stream& stream, const ReduceJob<Op>& job, const Window& window, int team_size) {
+  const Range tiles = window.tiles;
+  const Range columns = window.columns;
+  if (team_size) {
+    const std::size_t local = ReduceTiles<Op>::local_bytes(team_size, 0);
+    return stream.launch<Team>("reduce.tiles", {tiles.size(), team_size, local, tiles.begin},
+                               ReduceTiles<Op>{job});
+  }
+  for_each_cell(stream, "reduce.walk", tiles.size(), columns.size(), [=](Index nth, Index column) {
+    walk_tile(job, tiles.begin + nth, columns.begin + column);
+  });
+}
+
 template <class Op>
 Reducer make_reducer(Stream& stream, const Reduction& reduction, Op op) {
   using Value = typename Op::Value;
@@ -301,23 +315,24 @@ Reducer make_reducer(Stream& stream, const Reduction& reduction, Op op) {
                        ? kTuning.walk_tile
                        : kTuning.column_walk_bytes / std::min<int>(reduction.dtype.bytes, 4);
 
-  return {tile, [=, &stream](const Segments& segments, void* results) {
+  return {tile, [=, &stream](const Segments& segments, const Windows& windows, void* results) {
             const Index tiles = segments.tiles;
-            const Index cells = results ? tiles * columns : 0;
-            const ReduceJob<Op> job{op,
-                                    segments,
-                                    columns,
-                                    results,
-                                    stream.scratch<Value>(cells),
-                                    stream.scratch<Index>(tiles),
-                                    stream.scratch<Value>(cells + cells / (kTuning.fan_in - 1))};
-            if (size) {
-              stream.launch<Team>("reduce.tiles", {tiles, size, Tiles::local_bytes(size, 0)},
-                                  Tiles{job});
-            } else {
-              for_each_cell(stream, "reduce.walk", tiles, columns,
-                            [=](Index nth, Index column) { walk_tile(job, nth, column); });
-            }
+            // A lone tile has no edges, and may have very many columns.
+            const Index cells = !results ? 0 : tiles == 1 ? 1 : tiles * columns;
+            ReduceJob<Op> job{op,
+                              segments,
+                              columns,
+                              columns,
+                              results,
+                              stream.scratch<Value>(cells),
+                              stream.scratch<Index>(tiles),
+                              stream.scratch<Value>(cells + cells / (kTuning.fan_in - 1))};
+            windows.for_each([&](const Window& window) {
+              job.op.values = window.values;
+              job.row_stride = window.row_stride;
+              job.segments.tails = window.tails;
+              reduce_window(stream, job, window, size);
+            });
             if (!results || tiles == 1) return;
 
             Value* level = job.tails;

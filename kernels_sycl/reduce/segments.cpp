@@ -14,7 +14,6 @@ struct JoinStarts {
   }
 };
 
-// Sets a tile's tail bits, and leaves in `starts` its number of tails and the end of the last.
 template <class Bits>
 struct MarkTails {
   using Image = ImageOf<Bits>;
@@ -27,10 +26,12 @@ struct MarkTails {
   Segments segments;
   TailBits* tails;
   TileStart* starts;
+  Index first_tile;
 
   template <class Group>
   void operator()(Group& group) const {
-    const Range tile = segments.tile_range(group.id());
+    const Index nth = first_tile + group.id();
+    const Range tile = segments.tile_range(nth);
     // The count in the low half and the last end in the high one make the reduction cheap.
     const auto join = [](u32 a, u32 b) {
       return std::max(a, (b & 0xffff'0000) | (a & 0xffff)) + (b & 0xffff);
@@ -40,15 +41,15 @@ struct MarkTails {
       const Index first = tile.begin + word * kTailBits;
       const u32 bits =
           first + kTailBits < segments.elements ? inner_word(keys + first) : last_word(first);
-      tails[static_cast<u64>(first) / kTailBits] = bits;
+      if (tails) tails[static_cast<u64>(first) / kTailBits] = bits;
       if (bits)
         found =
             join(found, sycl::popcount(bits) + ((word * kTailBits + 32 - sycl::clz(bits)) << 16));
     }
     found = group.reduce(found, 0u, join);
-    if (group.rank() > 0) return;
-    starts[group.id()] = {found & 0xffff, found ? tile.begin + (found >> 16) : 0};
-    if (group.id() == 0) starts[segments.tiles] = {};
+    if (group.rank() > 0 || !starts) return;
+    starts[nth] = {found & 0xffff, found ? tile.begin + (found >> 16) : 0};
+    if (nth == 0) starts[segments.tiles] = {};
   }
 
   SA_INLINE u32 inner_word(const Bits* first) const {
@@ -85,6 +86,8 @@ struct MarkTails {
   }
 };
 
+}  // namespace
+
 Segments tiled(Index elements, int tile) {
   Segments segments{};
   segments.elements = elements;
@@ -93,19 +96,20 @@ Segments tiled(Index elements, int tile) {
   return segments;
 }
 
-}  // namespace
-
-Segments segments_from_runs(Stream& stream, Index elements, int tile, const void* keys,
-                            DType dtype) {
-  Segments segments = tiled(elements, tile);
-  TailBits* tails = stream.scratch<TailBits>(segments.tiles * (tile / kTailBits));
-  TileStart* starts = stream.scratch<TileStart>(segments.tiles + 1);
-  with_width(dtype.bytes, [&]<class Bits>(Bits) {
-    stream.launch_either(
-        "reduce.mark_tails", segments.tiles, tile / kTailBits,
-        MarkTails<Bits>{static_cast<const Bits*>(keys), KeyOrder<ImageOf<Bits>>({dtype}), segments,
-                        tails, starts});
+void mark_tails(Stream& stream, const Segments& segments, Range tiles, const RunsRequest& runs,
+                TailBits* tails, TileStart* starts) {
+  with_width(runs.key_dtype.bytes, [&]<class Bits>(Bits) {
+    stream.launch_either("reduce.mark_tails", tiles.size(), segments.tile / kTailBits,
+                         MarkTails<Bits>{static_cast<const Bits*>(runs.keys),
+                                         KeyOrder<ImageOf<Bits>>({runs.key_dtype}), segments, tails,
+                                         starts, tiles.begin});
   });
+}
+
+Segments segments_from_runs(Stream& stream, int tile, const RunsRequest& runs, TailBits* tails) {
+  Segments segments = tiled(runs.elements, tile);
+  TileStart* starts = stream.scratch<TileStart>(segments.tiles + 1);
+  mark_tails(stream, segments, {0, segments.tiles}, runs, tails, starts);
   exclusive_scan(stream, starts, segments.tiles + 1, JoinStarts{});
   segments.tails = tails;
   segments.starts = starts;

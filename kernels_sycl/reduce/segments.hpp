@@ -2,8 +2,6 @@
 // last element; an empty one goes with the element before it, or with the first tile.
 #pragma once
 
-#include <functional>
-
 #include "group/convert.hpp"
 #include "group/offsets.hpp"
 #include "reduce/reduce.hpp"
@@ -127,18 +125,18 @@ class SegmentCursor {
   u32 bits_ = 0;
 };
 
+// Segments that know their tiles and nothing else.
+Segments tiled(Index elements, int tile);
+
 Segments segments_from_offsets(Stream& stream, Index elements, int tile, Indices offsets,
                                Index count, bool trusted);
-Segments segments_from_runs(Stream& stream, Index elements, int tile, const void* keys,
-                            DType dtype);
 
-// The kernels of one reduction. They choose the size of a tile.
-struct Reducer {
-  int tile;
-  std::function<void(const Segments&, void* results)> run;
-};
+// It also fills `tails`, if that is not null.
+Segments segments_from_runs(Stream& stream, int tile, const RunsRequest& runs, TailBits* tails);
 
-Reducer arithmetic_reducer(Stream& stream, const Reduction& reduction);
-Reducer extreme_reducer(Stream& stream, const Reduction& reduction, const Index* origins);
+// For some tiles, sets the tail bits and leaves in `starts` the number of tails and the end of the
+// last. Either may be null.
+void mark_tails(Stream& stream, const Segments& segments, Range tiles, const RunsRequest& runs,
+                TailBits* tails, TileStart* starts);
 
 }  // namespace sa

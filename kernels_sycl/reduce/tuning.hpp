@@ -10,6 +10,9 @@ struct ReduceTuning {
   int walk_tile;          // elements that one work-item walks
   int column_walk_bytes;  // with several columns, the bytes of one that a work-item walks
   int fan_in;             // of the tree over the tiles' sums
+  Index window_bytes;     // a window's scratch is this much, plus the input's bytes over a share
+  int run_window_share;   // which holds the tail bits of 4-byte elements in one window
+  int offset_window_share;
 };
 
 inline constexpr ReduceTuning kReduceTuning{
@@ -18,6 +21,9 @@ inline constexpr ReduceTuning kReduceTuning{
     .walk_tile = 2048,
     .column_walk_bytes = 2048,
     .fan_in = 64,
+    .window_bytes = 8 << 20,
+    .run_window_share = 32,
+    .offset_window_share = 64,
 };
 
 }  // namespace sa

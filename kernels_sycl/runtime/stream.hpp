@@ -13,6 +13,7 @@ struct Launch {
   Index groups;
   int group_size;
   std::size_t local_bytes = 0;  // what the kernel takes from its group
+  Index first_id = 0;           // of its groups
 };
 
 // A kernel may declare kMaxGroupSize and kResidentGroups, to have the compiler fit that many groups
@@ -141,9 +142,10 @@ class Stream {
     for (Index first = 0; first < launch.groups; first += most_groups) {
       const std::size_t groups = std::min(most_groups, launch.groups - first);
       lane_->submit([&](sycl::handler& handler) {
-        handler.parallel_for(sycl::nd_range<1>(groups * size, size),
-                             EntryFor<Group, Kernel>{Entry<Group, Kernel>{
-                                 kernel, {packs, handler}, first, launch.groups}});
+        handler.parallel_for(
+            sycl::nd_range<1>(groups * size, size),
+            EntryFor<Group, Kernel>{Entry<Group, Kernel>{
+                kernel, {packs, handler}, launch.first_id + first, launch.groups}});
       });
     }
   }

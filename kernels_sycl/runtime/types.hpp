@@ -29,6 +29,7 @@ struct DType {
   Kind kind = Kind::kSigned;
   u8 bytes = 8;
 
+  constexpr bool operator==(const DType&) const = default;
   constexpr bool is_float() const { return kind == Kind::kFloat || kind == Kind::kBfloat; }
 };
 

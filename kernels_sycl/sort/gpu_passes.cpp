@@ -63,9 +63,6 @@ struct ScatterTile {
   Pass pass;
   KeyOrder<Image> order;
 
-  // Consecutive integers give runs of one length, which without the gap would share a bank.
-  static constexpr u32 padded(u32 slot) { return slot + slot / 32; }
-
   static std::size_t local_bytes(int size, int width) {
     return local_size<u32>(1) + local_size<Index>(kDigits) + DigitRanker::local_bytes(size, width) +
            local_size<Bits>(padded(size * kItems)) + padded(size * kItems) * kCarriedBytes<Carried>;
