@@ -110,6 +110,8 @@ void bind_runtime(nb::class_<PyLane>& type) {
   type.def("limit_pool", [](const PyLane& self, std::size_t capacity, std::size_t cache_limit) {
     limit_pool(*self.lane, capacity, cache_limit);
   });
+  type.def("refuse_allocation",
+           [](const PyLane& self, int nth) { refuse_allocation(*self.lane, nth); });
 }
 
 void bind_arrays(nb::class_<PyLane>& type) {
@@ -133,12 +135,6 @@ void bind_arrays(nb::class_<PyLane>& type) {
       gather(stream, pointer(to), pointer(from), positions, count, item_bytes);
     });
   });
-  type.def("convert", [](const PyLane& self, Address to, int to_dtype, Address from, int from_dtype,
-                         Index count) {
-    self.run([&](Stream& stream) {
-      convert(stream, pointer(to), dtype_of(to_dtype), pointer(from), dtype_of(from_dtype), count);
-    });
-  });
   type.def("any_nan", [](const PyLane& self, Address data, int dtype, const Rows& rows) {
     return self.ask(
         [&](Stream& stream) { return any_nan(stream, pointer(data), dtype_of(dtype), rows); });
@@ -160,13 +156,13 @@ void bind_primitives(nb::class_<PyLane>& type) {
                       Address sorted_payload, Index payload_bytes, const Rows& rows,
                       const Order& order, int begin_bit, int end_bit) {
     self.run([&](Stream& stream) {
-      sort(stream, {pointer(keys),
-                    pointer(sorted_keys),
-                    {pointer(payload), pointer(sorted_payload), payload_bytes},
-                    rows,
-                    order,
-                    begin_bit,
-                    end_bit});
+      prepare_sort(stream, {pointer(keys),
+                            pointer(sorted_keys),
+                            {pointer(payload), pointer(sorted_payload), payload_bytes},
+                            rows,
+                            order,
+                            begin_bit,
+                            end_bit})();
     });
   });
   type.def("top_k",

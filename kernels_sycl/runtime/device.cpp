@@ -27,6 +27,23 @@ void require_code(const sycl::device& device) {
                     "' in SYCL_ALGOS_TARGETS.");
 }
 
+// SYCL does not say what a kernel needs, so this names what the device lacks.
+DeviceError incompatibility(const sycl::device& device) {
+  const std::string opening =
+      device.get_info<sycl::info::device::name>() + " cannot run a kernel of this call: ";
+  const bool fp64 = device.has(sycl::aspect::fp64);
+  const bool atomic64 = device.has(sycl::aspect::atomic64);
+  if (fp64 && atomic64) {
+    return DeviceError(opening + "its architecture is not in this build (" SA_TARGETS
+                                 "). Name it in SYCL_ALGOS_TARGETS and install again.");
+  }
+  std::string lacks =
+      fp64 ? "" : "float64, which sums, products, means and casts in that dtype need";
+  if (!fp64 && !atomic64) lacks += ", and ";
+  if (!atomic64) lacks += "64-bit atomics, which long segments and a large k need";
+  return DeviceError(opening + "it lacks " + lacks + ". Use other arguments, or another device.");
+}
+
 }  // namespace
 
 Device::Device(const sycl::queue& queue)
@@ -59,13 +76,7 @@ std::vector<Device*> Device::all() {
 KernelLimits Device::limits(const sycl::kernel_id& id) {
   const std::lock_guard lock(mutex_);
   if (const auto known = limits_.find(id); known != limits_.end()) return known->second;
-  if (!sycl::is_compatible({id}, handle)) {
-    throw DeviceError(name +
-                      " cannot run a kernel of this call: it lacks float64 or 64-bit atomics, or "
-                      "its architecture is not in this build (" SA_TARGETS
-                      "). Use another dtype or device, or name the architecture in "
-                      "SYCL_ALGOS_TARGETS and install again.");
-  }
+  if (!sycl::is_compatible({id}, handle)) throw incompatibility(handle);
   namespace info = sycl::info::kernel_device_specific;
   const sycl::kernel kernel =
       sycl::get_kernel_bundle<sycl::bundle_state::executable>(context, {handle}, {id})

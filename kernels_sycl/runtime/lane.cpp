@@ -81,6 +81,8 @@ void limit_pool(Lane& lane, std::size_t capacity, std::size_t cache_limit) {
   lane.device.pool.limit(capacity, cache_limit);
 }
 
+void refuse_allocation(Lane& lane, int nth) { lane.device.pool.refuse_later(nth); }
+
 void empty_pools() {
   for (Device* device : Device::all()) {
     translating_errors(*device, [&] { device->pool.empty(); });

@@ -55,7 +55,10 @@ void wait(Lane& lane);
 
 PoolUsage pool_usage(Lane& lane);
 // Makes the pool act as if the device held only `capacity` bytes, and cache `cache_limit` at most.
+// Without a cache, blocks have their exact size, so that a memory checker sees every overrun.
 void limit_pool(Lane& lane, std::size_t capacity, std::size_t cache_limit);
+// Makes the `nth` allocation from now on fail, counted from 1. With 0, none does.
+void refuse_allocation(Lane& lane, int nth);
 void empty_pools();
 
 }  // namespace sa

@@ -47,10 +47,13 @@ Pool::Allocation Pool::take(std::size_t wanted, Usm usm, u64 lane) {
                        std::to_string(device_bytes_) + " in all");
   };
   if (wanted > (usm == Usm::kHost ? std::size_t{1} << 48 : device_bytes_)) throw refuse();
-  const std::size_t bytes = size_class(wanted);
+  std::size_t bytes;
   {
     const std::lock_guard lock(mutex_);
-    const auto stop = cache_.upper_bound({usm, bytes + bytes / 16});
+    if (takes_until_refusal_ > 0 && --takes_until_refusal_ == 0) throw refuse();
+    const bool exact = usage_.cache_limit == 0 && wanted > 0;
+    bytes = exact ? wanted : size_class(wanted);
+    const auto stop = cache_.upper_bound({usm, exact ? bytes : bytes + bytes / 16});
     for (auto entry = cache_.lower_bound({usm, bytes}); entry != stop; ++entry) {
       if (entry->second.lane != lane && !finished(entry->second.last_use)) continue;
       const Allocation found = entry->second.allocation;
@@ -123,6 +126,11 @@ void Pool::limit(std::size_t capacity, std::size_t cache_limit) {
   const std::lock_guard lock(mutex_);
   capacity_ = capacity;
   usage_.cache_limit = cache_limit;
+}
+
+void Pool::refuse_later(int nth) {
+  const std::lock_guard lock(mutex_);
+  takes_until_refusal_ = nth;
 }
 
 void* Pool::allocate(std::size_t bytes, Usm usm) {

@@ -32,6 +32,7 @@ class Pool {
 
   PoolUsage usage();
   void limit(std::size_t capacity, std::size_t cache_limit);
+  void refuse_later(int nth);
 
  private:
   struct Cached {
@@ -52,6 +53,7 @@ class Pool {
   Cache cache_;
   PoolUsage usage_;
   std::size_t capacity_ = kMax<std::size_t>;
+  int takes_until_refusal_ = 0;
   u64 clock_ = 0;
 };
 

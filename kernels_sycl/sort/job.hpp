@@ -1,8 +1,6 @@
 // A request as the kernels see it, and the launchers of the three regimes.
 #pragma once
 
-#include <functional>
-
 #include "array/row_lists.hpp"
 #include "group/convert.hpp"
 #include "group/key_order.hpp"
@@ -22,9 +20,9 @@ struct SortJob {
         payload(request.payload),
         rows(request.rows),
         order(request.order),
-        bits(request.end_bit - request.begin_bit),
-        shift(bits ? request.begin_bit : 0),
-        mask(bits ? kMax<Image> >> (8 * sizeof(Image) - bits) : 0) {}
+        bits(request.bits()),
+        shift(request.shift()),
+        mask(request.mask()) {}
 
   // The bits that are compared, moved to the bottom.
   SA_INLINE Image compared(Bits key) const { return order(key) >> shift & mask; }
@@ -68,9 +66,6 @@ struct SortJob {
   int shift;
   Image mask;
 };
-
-// Launches that have their scratch and are yet to be submitted.
-using Prepared = std::function<void()>;
 
 // GPU: rows of at most `tiny` keys, many to a group. It passes over the others.
 void sort_tiny_rows(Stream& stream, const SortRequest& request, Index tiny);

@@ -144,7 +144,7 @@ Route plan_route(Stream& stream, const SortRequest& request, int passes, int car
 Prepared prepare_long_rows(Stream& stream, const SortRequest& request, RowList list) {
   const Payload& payload = request.payload;
   const Rows& rows = request.rows;
-  const int bits = request.end_bit - request.begin_bit;
+  const int bits = request.bits();
   const bool in_place =
       request.keys == request.sorted_keys || (payload.from && payload.from == payload.to);
   int passes = std::max(ceil_div(bits, kDigitBits), 1);
@@ -168,8 +168,8 @@ Prepared prepare_long_rows(Stream& stream, const SortRequest& request, RowList l
   first.tiling = tiling;
   first.route = plan_route(stream, request, passes, carried_bytes, in_place);
   first.varying = stream.scratch<u64>(most.chunks);
-  first.begin_bit = bits ? request.begin_bit : 0;
-  first.compared = bits ? kMax<u64> >> (64 - bits) : 0;
+  first.begin_bit = request.shift();
+  first.compared = request.mask();
   if (looks_back) {
     constexpr Index kMargin = LookBack::kWindow * kDigits;
     const Index starts = Index{most.rows} * passes * kDigits,

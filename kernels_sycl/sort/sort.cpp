@@ -38,7 +38,7 @@ void keep_outsiders(Stream& stream, const SortRequest& request) {
   });
 }
 
-void sort_on_cpu(Stream& stream, const SortRequest& request) {
+Prepared prepare_on_cpu(Stream& stream, const SortRequest& request) {
   const Rows& rows = request.rows;
   const Index limit = kSortTuning.cpu_row;
   Prepared cached, in_passes;
@@ -49,35 +49,41 @@ void sort_on_cpu(Stream& stream, const SortRequest& request) {
                              : RowList{rows.count};
     in_passes = prepare_long_rows(stream, request, list);
   }
-  if (cached) cached();
-  if (in_passes) in_passes();
+  return [=] {
+    if (cached) cached();
+    if (in_passes) in_passes();
+  };
 }
 
-void sort_on_gpu(Stream& stream, const SortRequest& request) {
+Prepared prepare_on_gpu(Stream& stream, const SortRequest& request) {
   const Rows& rows = request.rows;
   const Index tiny = longest_tiny_row(stream, request);
-  if (rows.longest <= tiny) return sort_tiny_rows(stream, request, tiny);
+  if (rows.longest <= tiny) return [=, &stream] { sort_tiny_rows(stream, request, tiny); };
   const Index local = std::max(tiny, longest_local_row(stream, request));
   if (!rows.ragged()) {
-    if (rows.length <= local) return sort_local_rows(stream, request, {rows.count}, rows.length);
-    return prepare_long_rows(stream, request, {rows.count})();
+    if (rows.length > local) return prepare_long_rows(stream, request, {rows.count});
+    return [=, &stream] { sort_local_rows(stream, request, {rows.count}, rows.length); };
   }
 
   const std::array<Index, kRowClasses> floors{tiny, std::max(tiny, local / 32),
                                               std::max(tiny, local / 8), local};
   const auto lists = list_rows(stream, rows, floors);
-  if (lists.back().most) prepare_long_rows(stream, request, lists.back())();
-  for (int c = kRowClasses - 2; c >= 0; --c) {
-    sort_local_rows(stream, request, lists[c], std::min(floors[c + 1], rows.longest));
-  }
-  sort_tiny_rows(stream, request, tiny);
+  const Prepared in_passes =
+      lists.back().most ? prepare_long_rows(stream, request, lists.back()) : nullptr;
+  return [=, &stream] {
+    if (in_passes) in_passes();
+    for (int c = kRowClasses - 2; c >= 0; --c) {
+      sort_local_rows(stream, request, lists[c], std::min(floors[c + 1], rows.longest));
+    }
+    sort_tiny_rows(stream, request, tiny);
+  };
 }
 
 }  // namespace
 
-void sort(Stream& stream, const SortRequest& request) {
+Prepared prepare_sort(Stream& stream, const SortRequest& request) {
   const Index elements = request.rows.elements();
-  if (elements == 0) return;
+  if (elements == 0) return [] {};
 
   // Wide items are not dragged through every pass: their positions are, and they move once.
   if (const Payload& wide = request.payload; wide.to && !fits_a_word(wide)) {
@@ -85,14 +91,20 @@ void sort(Stream& stream, const SortRequest& request) {
     positions.data = stream.scratch<std::byte>(elements * positions.bytes());
     SortRequest narrow = request;
     narrow.payload = {.to = positions.data, .bytes = positions.bytes(), .absolute = true};
-    sort(stream, narrow);
-    return gather(stream, wide.to, wide.from, positions, elements, wide.bytes);
+    return [=, &stream, sort = prepare_sort(stream, narrow)] {
+      sort();
+      gather(stream, wide.to, wide.from, positions, elements, wide.bytes);
+    };
   }
 
+  Prepared sort_rows;
   if (request.rows.count && request.rows.longest) {
-    stream.gpu_kernels() ? sort_on_gpu(stream, request) : sort_on_cpu(stream, request);
+    sort_rows = (stream.gpu_kernels() ? prepare_on_gpu : prepare_on_cpu)(stream, request);
   }
-  keep_outsiders(stream, request);
+  return [=, &stream] {
+    if (sort_rows) sort_rows();
+    keep_outsiders(stream, request);
+  };
 }
 
 }  // namespace sa

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "runtime/order.hpp"
 #include "runtime/rows.hpp"
 
@@ -24,9 +26,17 @@ struct SortRequest {
   Order order;
   int begin_bit;
   int end_bit;
+
+  // The compared bits of an image are `image >> shift() & mask()`.
+  int bits() const { return end_bit - begin_bit; }
+  int shift() const { return bits() ? begin_bit : 0; }
+  u64 mask() const { return bits() ? kMax<u64> >> (64 - bits()) : 0; }
 };
 
-// Takes all its scratch before it writes to an output.
-void sort(Stream& stream, const SortRequest& request);
+// Launches that have their scratch and are yet to be submitted.
+using Prepared = std::function<void()>;
+
+// Takes all the scratch. No key is read, and no output written, until the result is called.
+Prepared prepare_sort(Stream& stream, const SortRequest& request);
 
 }  // namespace sa

@@ -5,7 +5,7 @@ namespace sa {
 namespace {
 
 // The winners are in index order, so a stable sort settles their ties. The padding stays out of it.
-void sort_winners(Stream& stream, const TopKRequest& request) {
+Prepared prepare_ranking(Stream& stream, const TopKRequest& request) {
   const Rows rows = request.rows;
   Rows winners = Rows::uniform(rows.count, request.k);
   if (rows.ragged()) {
@@ -15,13 +15,14 @@ void sort_winners(Stream& stream, const TopKRequest& request) {
     winners.windowed = true;
     winners.end.data = lengths;
   }
-  sort(stream, {.keys = request.values,
-                .sorted_keys = request.values,
-                .payload = {request.indices.data, request.indices.data, request.indices.bytes()},
-                .rows = winners,
-                .order = request.order,
-                .begin_bit = 0,
-                .end_bit = 8 * request.order.dtype.bytes});
+  return prepare_sort(
+      stream, {.keys = request.values,
+               .sorted_keys = request.values,
+               .payload = {request.indices.data, request.indices.data, request.indices.bytes()},
+               .rows = winners,
+               .order = request.order,
+               .begin_bit = 0,
+               .end_bit = 8 * request.order.dtype.bytes});
 }
 
 }  // namespace
@@ -39,11 +40,13 @@ bool top_k(Stream& stream, const TopKRequest& given) {
     const Index bytes = request.rows.count * request.k * request.order.dtype.bytes;
     if (!request.values) request.values = stream.scratch<std::byte>(bytes);
   }
+  // First, so that running out of memory leaves the outputs untouched.
+  const Prepared rank = sorts ? prepare_ranking(stream, request) : nullptr;
   const auto select = locally                ? select_locally
                       : stream.gpu_kernels() ? select_by_passes
                                              : select_on_cpu;
   select(stream, request, overflowed);
-  if (sorts) sort_winners(stream, request);
+  if (rank) rank();
   return overflowed && stream.download(overflowed, 1)[0];
 }
 
