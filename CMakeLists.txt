@@ -4,8 +4,9 @@ if(NOT Python_EXECUTABLE)
   message(FATAL_ERROR "Build with pip or make, or pass -DPython_EXECUTABLE=<python>.")
 endif()
 execute_process(
-  COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/build_support/toolchain.py"
+  COMMAND "${Python_EXECUTABLE}" -m build_support.toolchain
           --cmake "${CMAKE_BINARY_DIR}/toolchain.cmake"
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
   COMMAND_ERROR_IS_FATAL ANY)
 include("${CMAKE_BINARY_DIR}/toolchain.cmake")
 set(CMAKE_CXX_COMPILER "${SA_COMPILER}")

@@ -1,18 +1,37 @@
 PYTHON ?= python3
-VENV := .venv
+VENV := .venv$(if $(filter 2024.2,$(SYCL_ALGOS_ONEAPI)),-numba-dpex)
 BIN := $(VENV)/bin
 SOURCES := CMakeLists.txt pyproject.toml $(wildcard build_support/*.py*) $(shell find kernels_sycl -type f)
-CPP := $(shell find kernels_sycl bench -name '*.[ch]pp' -o -name '*.cu')
+CPP := $(shell find kernels_sycl bench tests -name '*.[ch]pp' -o -name '*.cu')
 # The name changes with the targets, so asking for others builds again.
 INSTALLED := $(VENV)/.installed-$(firstword $(shell echo '$(SYCL_ALGOS_TARGETS)' | cksum))
 
-.PHONY: demo test install lint format clean
+.PHONY: demo test test-numba-dpex cross-build sanitize install lint format clean
 
 demo: install
 	$(BIN)/python examples/top_terms.py
 
 test: install
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(PYTEST_ARGS)
+
+# The packages of oneAPI 2024.2 do not find their own libraries.
+test-numba-dpex:
+	SYCL_ALGOS_ONEAPI=2024.2 SYCL_ALGOS_TARGETS=intel \
+	LD_LIBRARY_PATH="$(CURDIR)/.venv-numba-dpex/lib" $(MAKE) test
+
+cross-build:
+	SYCL_ALGOS_TARGETS=intel,nvidia,amd $(MAKE) test PYTEST_ARGS=tests/test_images.py
+
+# Only the kernels' libraries are built again, and the library path puts them first.
+# The pool and dpctl keep memory until exit, which would be reported as leaks.
+sanitize: export UR_LAYER_ASAN_OPTIONS := detect_leaks:0
+sanitize: export PATH := $(abspath $(BIN)):$(PATH)
+sanitize: install
+	SYCL_ALGOS_TARGETS=intel cmake -S . -B build/sanitize -G Ninja -DCMAKE_BUILD_TYPE=Release \
+	    -DPython_EXECUTABLE="$(abspath $(BIN))/python" -DSA_SANITIZE=ON
+	cmake --build build/sanitize
+	LD_LIBRARY_PATH="$(CURDIR)/build/sanitize/kernels_sycl" $(BIN)/python -m pytest \
+	    -n auto --maxprocesses 4 --sanitizer --exact-allocations -m "sanitizer or sanitized" $(PYTEST_ARGS)
 
 install: $(INSTALLED)
 
@@ -21,7 +40,7 @@ $(BIN)/python:
 
 $(INSTALLED): $(SOURCES) | $(BIN)/python
 	$(BIN)/pip install -r build_support/requirements.txt
-	$(BIN)/python build_support/toolchain.py
+	$(BIN)/python -m build_support.toolchain
 	@echo "Compiling the kernels, which takes a few minutes the first time."
 	$(BIN)/pip install --no-build-isolation --editable '.[test]'
 	rm -f $(VENV)/.installed-*
@@ -33,6 +52,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
 	$(BIN)/mypy
+	tool="$$($(BIN)/python -m build_support.tools actionlint)" && "$$tool/bin/actionlint"
 
 format:
 	$(BIN)/ruff check --fix-only .
@@ -40,4 +60,4 @@ format:
 	$(BIN)/clang-format -i $(CPP)
 
 clean:
-	rm -rf $(VENV) build dist
+	rm -rf .venv .venv-numba-dpex build dist

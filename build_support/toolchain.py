@@ -7,22 +7,20 @@ import argparse
 import asyncio
 import contextlib
 import fcntl
+import multiprocessing
 import os
 import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-ONEAPI = "2025.3"
-LIBSYCL = "libsycl.so.8"
+from .releases import ToolchainError, chosen_release
+
 DEFAULT_ARCHITECTURES = {"intel": [], "nvidia": ["sm_80"], "amd": ["gfx90a", "gfx942"]}
 DRIVER_FILES = {"nvidia": ["/proc/driver/nvidia/version", "/dev/nvidiactl"], "amd": ["/dev/kfd"]}
-
-
-class ToolchainError(Exception):
-    """The build cannot go on; the message says what to do."""
 
 
 @dataclass(frozen=True)
@@ -34,15 +32,18 @@ class Download:
     licence: str
 
 
-DPCPP = Download(
-    "dpcpp-2025.3.2",
-    "Intel's oneAPI DPC++ compiler 2025.3.2",
-    ("dpcpp_impl_linux-64=2025.3.2",),
-    "about 0.6 GB to download, 3.1 GB on disk",
-    "the Intel End User License Agreement for Developer Tools, "
-    "https://www.intel.com/content/www/us/en/developer/articles/license/"
-    "end-user-license-agreement.html",
-)
+def dpcpp(version: str) -> Download:
+    return Download(
+        f"dpcpp-{version}",
+        f"Intel's oneAPI DPC++ compiler {version}",
+        (f"dpcpp_impl_linux-64={version}",),
+        "about 0.6 GB to download, 3.1 GB on disk",
+        "the Intel End User License Agreement for Developer Tools, "
+        "https://www.intel.com/content/www/us/en/developer/articles/license/"
+        "end-user-license-agreement.html",
+    )
+
+
 # CUDA 13's fatbinary rejects the flags that this compiler passes.
 CUDA = Download(
     "cuda-12.9",
@@ -85,6 +86,15 @@ async def install(download: Download, prefix: Path) -> None:
     await rattler.install(records, prefix, cache_dir=packages, show_progress=False)
 
 
+def fetch(download: Download, prefix: Path) -> str | None:
+    """Returns what went wrong."""
+    try:
+        asyncio.run(install(download, prefix))
+    except Exception as error:
+        return str(error) or repr(error)
+    return None
+
+
 def provide(download: Download) -> Path:
     """The folder that holds `download`, which is fetched on first use."""
     prefix = cache_folder() / download.folder
@@ -108,10 +118,10 @@ def provide(download: Download) -> Path:
             "  Set SYCL_ALGOS_DOWNLOAD=0 to forbid downloads."
         )
         shutil.rmtree(prefix, ignore_errors=True)
-        try:
-            asyncio.run(install(download, prefix))
-        except Exception as error:
-            raise ToolchainError(f"could not fetch {download.title}: {error}") from error
+        # In a child that ends without finalising Python, during which rattler's threads can crash.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+            if failure := child.submit(fetch, download, prefix).result():
+                raise ToolchainError(f"could not fetch {download.title}: {failure}")
         finished.touch()
     return prefix
 
@@ -125,14 +135,12 @@ def reports_version(program: Path, pattern: str) -> bool:
 
 
 def find_compiler() -> Path:
-    wanted = os.environ.get("SYCL_ALGOS_ONEAPI") or ONEAPI
-    if wanted != ONEAPI:
-        raise ToolchainError(f"SYCL_ALGOS_ONEAPI={wanted}: the supported release is {ONEAPI}")
+    release = chosen_release()
     oneapi_root = os.environ.get("ONEAPI_ROOT", "/opt/intel/oneapi")
-    for candidate in (shutil.which("icpx"), f"{oneapi_root}/compiler/{ONEAPI}/bin/icpx"):
-        if candidate and reports_version(Path(candidate), rf"Compiler {re.escape(ONEAPI)}\."):
+    for candidate in (shutil.which("icpx"), f"{oneapi_root}/compiler/{release.name}/bin/icpx"):
+        if candidate and reports_version(Path(candidate), rf"Compiler {re.escape(release.name)}\."):
             return Path(candidate)
-    return provide(DPCPP) / "bin/icpx"
+    return provide(dpcpp(release.compiler)) / "bin/icpx"
 
 
 def find_cuda() -> Path:
@@ -165,9 +173,10 @@ def find_rocm_bitcode() -> Path:
 def choose_targets(request: str) -> dict[str, list[str]]:
     """Architectures by vendor, from text such as ``intel,nvidia:sm_90,amd``."""
     names = [name for name in re.split(r"[,;\s]+", request.lower()) if name]
+    release = chosen_release()
     if not names:
-        names = ["intel"]
-        names += [v for v, files in DRIVER_FILES.items() if any(map(os.path.exists, files))]
+        present = [v for v, files in DRIVER_FILES.items() if any(map(os.path.exists, files))]
+        names = [vendor for vendor in ["intel", *present] if vendor in release.vendors]
     targets: dict[str, list[str]] = {}
     for name in names:
         if not re.fullmatch(r"intel|nvidia(:sm_\d+a?)?|amd(:gfx[0-9a-f]+)?", name):
@@ -176,6 +185,10 @@ def choose_targets(request: str) -> dict[str, list[str]]:
                 "or an architecture such as nvidia:sm_90 or amd:gfx1100"
             )
         vendor, _, architecture = name.partition(":")
+        if vendor not in release.vendors:
+            raise ToolchainError(
+                f"SYCL_ALGOS_TARGETS has {name!r}, but oneAPI {release.name} is only for 'intel'"
+            )
         known = targets.setdefault(vendor, [])
         wanted = [architecture] if architecture else DEFAULT_ARCHITECTURES[vendor]
         known += [each for each in wanted if each not in known]
@@ -204,8 +217,8 @@ def describe() -> dict[str, str]:
         "SA_COMPILER": str(find_compiler()),
         "SA_TARGET_FLAGS": ";".join(target_flags(targets)),
         "SA_TARGETS": ",".join(names),
-        "SA_ONEAPI": ONEAPI,
-        "SA_LIBSYCL": LIBSYCL,
+        "SA_ONEAPI": chosen_release().name,
+        "SA_LIBSYCL": chosen_release().libsycl,
     }
 
 

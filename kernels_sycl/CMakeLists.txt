@@ -5,6 +5,11 @@ ProcessorCount(cores)
 # stopping the others on a device without it.
 set(sycl_flags -fsycl ${SA_TARGET_FLAGS} -fno-sycl-rdc -fsycl-device-code-split=per_kernel)
 
+# For `make sanitize`.
+if(SA_SANITIZE)
+  list(APPEND sycl_flags "SHELL:-Xarch_device -fsanitize=address")
+endif()
+
 # Device code is generated when a library is linked, so each folder is a library: they link in
 # parallel, and an edit relinks one. They know nothing of Python, so they serve every version of it.
 function(add_kernel_library folder)
@@ -39,6 +44,9 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_native NOMINSIZE ${binding_sources})
 target_link_libraries(_native PRIVATE sycl_algos_top_k sycl_algos_reduce sycl_algos_bounds)
+if(SA_ONEAPI STREQUAL "2024.2")
+  target_compile_definitions(_native PRIVATE SA_DPCTL_0_17)
+endif()
 # dpctl loads the SYCL runtime before the binding is imported; the linker need not find it.
 target_link_options(_native PRIVATE -Wl,--allow-shlib-undefined)
 

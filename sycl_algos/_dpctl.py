@@ -5,7 +5,8 @@ import warnings
 from typing import Any
 
 import dpctl
-from dpctl.utils import ExecutionPlacementError, SequentialOrderManager
+import dpctl.utils
+from dpctl.utils import ExecutionPlacementError
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "dpctl.tensor is deprecated")
@@ -21,6 +22,8 @@ __all__ = [
     "usm_ndarray_of",
 ]
 
+# dpctl 0.17 has none. Nothing orders work there, so each call waits for the queue before and after.
+_ORDER_MANAGER: Any = getattr(dpctl.utils, "SequentialOrderManager", None)
 _no_host_task: Any = None
 
 
@@ -40,15 +43,22 @@ def start_ordering(queue: Any) -> None:
     global _no_host_task
     if _no_host_task is None:
         _no_host_task = dpctl.SyclEvent()
-    publish_event(queue, _no_host_task)
+    if _ORDER_MANAGER is not None:
+        publish_event(queue, _no_host_task)
 
 
 def pending_events(queue: Any) -> list[Any]:
     """The work on `queue` that dpnp has yet to see finished."""
-    events: list[Any] = SequentialOrderManager[queue].submitted_events
+    if _ORDER_MANAGER is None:
+        queue.wait()
+        return []
+    events: list[Any] = _ORDER_MANAGER[queue].submitted_events
     return events
 
 
 def publish_event(queue: Any, event: Any) -> None:
     """Makes dpnp's later work on `queue` wait for `event`."""
-    SequentialOrderManager[queue].add_event_pair(_no_host_task, event)
+    if _ORDER_MANAGER is None:
+        queue.wait()
+    else:
+        _ORDER_MANAGER[queue].add_event_pair(_no_host_task, event)

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import sys
 from pathlib import Path
 
 try:
@@ -61,7 +62,15 @@ def register_cpu_driver(driver: Path) -> None:
 
 
 def prepare() -> None:
-    import dpctl  # noqa: F401  (it loads the runtime)
+    try:
+        import dpctl  # noqa: F401  (it loads the runtime)
+    except ImportError as error:
+        if "cannot open shared object file" not in str(error):
+            raise
+        raise ImportError(
+            f"dpctl does not find oneAPI {ONEAPI}'s libraries ({error}). "
+            f"Start Python with {Path(sys.prefix) / 'lib'} on LD_LIBRARY_PATH."
+        ) from error
 
     runtime = loaded_runtime()
     require_matching(runtime)

@@ -80,7 +80,9 @@ class Dpctl {
     PyObject head;
     void* methods;
     void* data;
+#ifndef SA_DPCTL_0_17
     void* own_allocation;
+#endif
     Py_ssize_t bytes;
     PyObject* queue;
     PyObject* owner;
