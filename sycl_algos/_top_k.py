@@ -13,7 +13,7 @@ from ._sort import NanPolicy
 from ._views import View
 
 _MODES = ("largest", "smallest")
-_UNSORTED, _BY_RANK, _BY_INDEX = range(3)
+UNSORTED, BY_RANK, BY_INDEX = range(3)
 _NO_OFFSET = _native.PerRow(0, 0, 0)
 
 
@@ -22,11 +22,11 @@ class TopK(NamedTuple):
     indices: Any
 
 
-def _arrangement(sorted: Any) -> int:
+def arrangement_of(sorted: Any) -> int:
     if sorted is True or sorted is False or isinstance(sorted, np.bool_):
-        return _BY_RANK if sorted else _UNSORTED
+        return BY_RANK if sorted else UNSORTED
     if isinstance(sorted, str) and sorted == "index":
-        return _BY_INDEX
+        return BY_INDEX
     raise ValueError(f"sorted must be True, False or 'index', not {sorted!r}")
 
 
@@ -139,7 +139,7 @@ def top_k(
         code = _dtypes.key_code("a", given.dtype, view_as)
         largest = choice("mode", mode, _MODES) == "largest"
         order = order_of(code, largest, nan_policy)
-        arrangement = _arrangement(sorted)
+        arrangement = arrangement_of(sorted)
         dtype = _dtypes.index_dtype_of(index_dtype)
         highest = _dtypes.largest_index(dtype)
         check, return_values = flag("check", check), flag("return_values", return_values)

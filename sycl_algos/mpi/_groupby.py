@@ -1,0 +1,85 @@
+from typing import Any
+
+import numpy as np
+
+from .. import _reduce as local
+from .._call import Call
+from .._reduce import Op
+from .._sort import KeysAndValues, sort
+from .._staging import placed_like, to_host
+from ._ranks import agree, collective, communicator, scatter, share
+from ._shards import placement, restored
+from ._splitters import counts_to_send
+
+# What each rank reduces with, so that the partial results can be reduced again.
+_PARTIAL_OPS: dict[str, Op] = {"mean": "sum", "argmin": "min", "argmax": "max"}
+_ROUNDING = ("sum", "prod", "mean")
+
+
+@collective
+def groupby_reduce(
+    keys: Any,
+    values: Any,
+    /,
+    op: Op = "sum",
+    *,
+    comm: Any = None,
+    device: Any = None,
+    sycl_queue: Any = None,
+) -> KeysAndValues:
+    """Return this rank's slice of the group-by of the whole. Each key ends on exactly one rank.
+
+    The keys ascend within a rank, and from rank to rank. "argmin" and "argmax" count from the
+    start of rank 0's shard. `comm` defaults to the world. The other arguments are those of
+    `sycl_algos.groupby_reduce`. The call waits.
+    """
+    where = {"device": device, "sycl_queue": sycl_queue}
+    if (comm := communicator(comm)).Get_size() == 1:
+        return local.groupby_reduce(keys, values, op, **where)
+
+    with Call("groupby_reduce") as call:
+        call.take("keys", keys)
+        given = local.Values(call, values, op, None)
+        call.start(device, sycl_queue)
+        length, dtype = given.view.shape[0], given.result_dtype
+    partial_op = _PARTIAL_OPS.get(op, op)
+    # float16 accumulates in float32, and is rounded once.
+    partial_dtype = np.float32 if dtype == np.float16 else dtype
+    own = local.groupby_reduce(
+        keys, values, partial_op, dtype=partial_dtype if op in _ROUNDING else None, **where
+    )
+    where = placement(own.keys, device, sycl_queue)
+    staged = [to_host(own.keys), to_host(own.values)]
+    if op == "mean":
+        staged.append(to_host(local.run_length_encode(sort(keys, **where), **where).counts))
+    elif given.finds_index:
+        staged.append(to_host(local.groupby_reduce(keys, values, op, **where).values))
+
+    facts = {
+        "the function": "groupby_reduce",
+        "op": op,
+        "the keys' dtype": staged[0].dtype,
+        "the values' dtype": given.view.dtype,
+        "the values' columns": given.view.shape[1:],
+        "the result's dtype": dtype,
+    }
+    lengths = agree(comm, length, facts)
+    if given.finds_index:
+        staged[2] += sum(lengths[: comm.Get_rank()])
+    groups = share(comm, len(staged[0]))
+    counts = counts_to_send(comm, staged[0], groups, where, keep_equal_together=True)
+    found_keys, partials, *extra = scatter(comm, staged, counts)
+
+    # The partial results lie in rank order, so the first best is the one with the lowest index.
+    final_op = op if given.finds_index else partial_op
+    group_keys, reduced = local.groupby_reduce(found_keys, partials, final_op, **where)
+    if given.finds_index:
+        reduced = np.take_along_axis(extra[0], reduced, 0)
+    elif op == "mean":
+        sizes = local.groupby_reduce(found_keys, extra[0], **where).values
+        # A complex mean divides each part by a real number.
+        parts = reduced.view(reduced.real.dtype).reshape(len(sizes), -1 if reduced.size else 0)
+        parts /= sizes.astype(parts.dtype)[:, None]
+    with np.errstate(over="ignore"):
+        reduced = reduced.astype(dtype, copy=False)
+    return KeysAndValues(restored(own.keys, group_keys), placed_like(own.keys, reduced))

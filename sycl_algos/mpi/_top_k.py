@@ -1,0 +1,77 @@
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import _dtypes
+from .. import _top_k as local
+from .._arguments import flag, integer
+from .._sort import NanPolicy
+from .._staging import placed_like, to_host
+from .._top_k import TopK
+from ._ranks import agree, collective, communicator, gather
+from ._shards import placement, restored, shape_of
+
+
+@collective
+def top_k(
+    a: Any,
+    k: int,
+    /,
+    *,
+    mode: Literal["largest", "smallest"] = "largest",
+    sorted: bool | Literal["index"] = True,
+    nan_policy: NanPolicy = "last",
+    index_dtype: Any = "int64",
+    return_values: bool = True,
+    view_as: str | None = None,
+    comm: Any = None,
+    device: Any = None,
+    sycl_queue: Any = None,
+) -> TopK:
+    """Return, on every rank, the Top-K of the whole array. Its last axis is the sharded one.
+
+    Indices count from the start of rank 0's shard, and the lower one wins a tie. `k` may exceed a
+    shard's length, but not the whole's. `comm` defaults to the world. The other arguments are those
+    of `sycl_algos.top_k`. With several ranks the call waits.
+    """
+    order: dict[str, Any] = {"mode": mode, "nan_policy": nan_policy, "view_as": view_as}
+    if (comm := communicator(comm)).Get_size() == 1:
+        return local.top_k(
+            a,
+            k,
+            sorted=sorted,
+            index_dtype=index_dtype,
+            return_values=return_values,
+            device=device,
+            sycl_queue=sycl_queue,
+            **order,
+        )
+
+    k, dtype = integer("k", k), _dtypes.index_dtype_of(index_dtype)
+    return_values = flag("return_values", return_values)
+    by_rank = local.arrangement_of(sorted) == local.BY_RANK
+    *outer, length = shape_of("a", a) or (0,)
+    # In index order, so that among all ranks' candidates position settles ties as index would.
+    own = local.top_k(
+        a, min(k, length), sorted="index", device=device, sycl_queue=sycl_queue, **order
+    )
+    values, indices = map(to_host, own)
+    facts = {"the function": "top_k", "dtype": values.dtype, "k": k, "the rows": tuple(outer)}
+    lengths = agree(comm, length, facts | order | {"sorted": sorted, "index_dtype": dtype})
+    if k > sum(lengths):
+        raise ValueError(f"k={k} is more than the {sum(lengths)} elements of all shards together")
+
+    indices += sum(lengths[: comm.Get_rank()])
+    columns = [np.moveaxis(part, -1, 0) for part in (values, indices)]
+    columns = gather(comm, columns, [min(k, each) for each in lengths])
+    values, indices = (np.moveaxis(part, 0, -1) for part in columns)
+    where = placement(own.values, device, sycl_queue)
+    # Even for sorted=False, every rank gets the same order.
+    best = local.top_k(values, k, sorted=by_rank or "index", **order, **where)
+    indices = np.take_along_axis(indices, best.indices, -1)
+    if indices.max(initial=0) > _dtypes.largest_index(dtype):
+        raise OverflowError(f"index {indices.max()} does not fit in index_dtype={dtype}")
+    return TopK(
+        restored(own.values, best.values) if return_values else None,
+        placed_like(own.indices, indices.astype(dtype, copy=False)),
+    )
