@@ -2,9 +2,11 @@ import dpctl
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from pools import Pool
 
-import sycl_algos  # noqa: F401  (it makes the CPU device visible)
 from bench import arrays
+from sycl_algos._lanes import lane_for
+from sycl_algos._startup import ONEAPI
 
 settings.register_profile(
     "seeded",
@@ -16,14 +18,23 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+collect_ignore = [] if ONEAPI == "2024.2" else ["test_numba_dpex.py"]
+
 OPTIONAL_GROUPS = {
     "huge": "the tests beyond 2^32 elements, which need 48 GiB of device memory",
     "fbgemm": "the comparison with FBGEMM, which needs torch and fbgemm-gpu-cpu",
+    "portability": "the kernels at other sub-group widths and on PoCL, which it downloads",
+    "sanitizer": "the test that the device address sanitizer is on, for `make sanitize`",
 }
 
 
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="filter string of the device to test")
+    parser.addoption(
+        "--exact-allocations",
+        action="store_true",
+        help="make the pool neither pad nor cache, so that a memory checker sees every overrun",
+    )
     for group, meaning in OPTIONAL_GROUPS.items():
         parser.addoption(f"--{group}", action="store_true", help=f"also run {meaning}")
 
@@ -31,15 +42,20 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     for group, meaning in OPTIONAL_GROUPS.items():
         config.addinivalue_line("markers", f"{group}: {meaning}")
+    config.addinivalue_line("markers", "sanitized: what `make sanitize` runs")
     try:
-        arrays.queue_for(config.getoption("--device"))
+        queue = arrays.queue_for(config.getoption("--device"))
     except dpctl.SyclDeviceCreationError:
         raise pytest.UsageError(
             f"--device {config.getoption('--device')}: no such device"
         ) from None
+    if config.getoption("--exact-allocations"):
+        lane_for(queue).native.limit_pool(2**63, 0)
 
 
 def pytest_collection_modifyitems(config, items):
+    # The longest tests start first, so that other workers can take the rest meanwhile.
+    items.sort(key=lambda item: not item.get_closest_marker("portability"))
     for group in OPTIONAL_GROUPS:
         if not config.getoption(f"--{group}"):
             config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(group)])
@@ -65,6 +81,27 @@ def up(queue):
 @pytest.fixture
 def rng():
     return np.random.default_rng(20261225)
+
+
+@pytest.fixture
+def pool(queue):
+    pool = Pool(queue)
+    limit = pool.usage().cache_limit
+    pool.settle()
+    yield pool
+    pool.native.limit_pool(2**63, limit)
+    pool.native.refuse_allocation(0)
+
+
+@pytest.fixture(scope="session")
+def selector(queue):
+    return queue.sycl_device.filter_string
+
+
+@pytest.fixture
+def on_intel_cpu(queue):
+    if not queue.sycl_device.is_cpu:
+        pytest.skip("it uses what only the CPU device offers")
 
 
 @pytest.fixture

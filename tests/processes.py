@@ -6,17 +6,17 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 
 
-def python(*arguments, **environment):
+def python(*arguments, launcher=(), timeout=900, **environment):
     """Runs a fresh interpreter, which must find the CPU device by itself."""
     inherited = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"}
     path = os.pathsep.join([str(ROOT), str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
     return subprocess.run(
-        [sys.executable, *map(str, arguments)],
+        list(map(str, [*launcher, sys.executable, *arguments])),
         env=inherited | {"PYTHONPATH": path} | environment,
         cwd=ROOT,
         capture_output=True,
         text=True,
-        timeout=900,
+        timeout=timeout,
     )
 
 

@@ -1,6 +1,7 @@
 """What only a fresh process can show."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,17 +9,6 @@ import pytest
 from processes import python, succeeded
 
 from sycl_algos import _doctor, _startup
-
-
-@pytest.fixture
-def selector(queue):
-    return queue.sycl_device.filter_string
-
-
-@pytest.fixture
-def on_intel_cpu(queue):
-    if not queue.sycl_device.is_cpu:
-        pytest.skip("it uses what only the CPU device offers")
 
 
 def test_import_needs_no_dpnp_and_gives_no_warning(selector):
@@ -68,11 +58,13 @@ def test_doctor_names_the_plugin_that_a_gpu_lacks(tmp_path):
 
 
 def test_another_runtime_is_an_import_error(tmp_path):
-    with pytest.raises(ImportError, match=r"built for .* 2025\.3 .* loaded /x/libsycl\.so\.9"):
+    with pytest.raises(
+        ImportError, match=rf"built for .* {_startup.ONEAPI} .* loaded /x/libsycl\.so\.9"
+    ):
         _startup.require_matching(Path("/x/libsycl.so.9"))
     (tmp_path / "python3.12/site-packages/intel_sycl_rt-2025.1.1.dist-info").mkdir(parents=True)
     with pytest.raises(ImportError, match=r"loaded oneAPI 2025\.1 "):
-        _startup.require_matching(tmp_path / "libsycl.so.8")
+        _startup.require_matching(tmp_path / _startup.LIBSYCL)
 
 
 def test_exit_with_work_in_flight(selector):
@@ -85,30 +77,6 @@ sa.top_k(results[0], 5)
 """
     process = python("-c", program)
     assert (process.returncode, process.stderr) == (0, "")
-
-
-# Compiling for 64 lanes takes minutes on a CPU, so that width runs only one Top-K.
-@pytest.mark.parametrize(("width", "part"), [(4, ":"), (64, "2:3")])
-def test_other_sub_group_widths_with_little_local_memory(on_intel_cpu, width, part):
-    program = f"""
-import numpy as np, workload
-from bench import arrays
-queue = arrays.queue_for("cpu")
-calls = workload.calls(lambda host: arrays.upload(host, queue), np.random.default_rng(0))
-for call, check in list(calls)[{part}]:
-    check(call())
-"""
-    process = python(
-        "-c",
-        program,
-        CL_CONFIG_CPU_VECTORIZER_MODE=str(width),
-        CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE="32KB",
-        SYCL_ALGOS_KERNELS="gpu",
-        SYCL_ALGOS_LOG="launch",
-    )
-    succeeded(process)
-    assert set(re.findall(r"sub_group=(\d+)", process.stderr)) == {str(width)}
-    assert max(map(int, re.findall(r"local_bytes=(\d+)", process.stderr))) <= 32768
 
 
 @pytest.mark.parametrize("step", [1, 2], ids=["contiguous", "strided"])
@@ -135,3 +103,40 @@ print(sa.bounds_check_indices([10, 9], indices, offsets, "ignore").count)
     process = python("-c", program)
     assert process.stdout == "0\n0\n0\n"
     assert process.returncode < 0
+
+
+def test_ctrl_c_during_each_kind_of_wait(selector):
+    assert len(succeeded(python("tests/programs/interrupted.py", selector)).splitlines()) == 6
+
+
+def test_5000_queued_calls_from_two_processes(queue, selector, tmp_path):
+    keys = 2**12 if queue.sycl_device.is_cpu else 2**22
+    arguments = "tests/programs/long_queue.py", selector, 5000, keys, tmp_path
+    with ThreadPoolExecutor(2) as threads:
+        for process in [threads.submit(python, *arguments) for _ in range(2)]:
+            assert succeeded(process.result()) == "right\n"
+
+
+def test_a_device_that_is_absent_fails_the_suite():
+    process = python("-m", "pytest", "--device", "gpu:99", "tests/test_errors.py")
+    assert process.returncode == pytest.ExitCode.USAGE_ERROR
+    assert "--device gpu:99: no such device" in process.stderr
+
+
+@pytest.mark.sanitizer
+def test_the_sanitizer_sees_a_write_past_the_end_of_scratch():
+    program = """
+import sys, numpy as np
+from bench import arrays
+from sycl_algos._lanes import lane_for
+queue = arrays.queue_for("cpu")
+lane, source = lane_for(queue).native, arrays.upload(np.arange(9), queue)
+lane.limit_pool(2**63, 0)
+block = lane.allocate(4 * 8, 0)
+lane.saturate(block.address, source._pointer, int(sys.argv[1]))
+lane.wait()
+"""
+    succeeded(python("-c", program, 8))
+    process = python("-c", program, 9)
+    assert process.returncode != 0
+    assert "out-of-bounds-access" in process.stdout + process.stderr

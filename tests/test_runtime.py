@@ -1,52 +1,19 @@
-"""Time, threads, the pool and launch limits."""
+"""Time, threads and launch limits."""
 
 import gc
-import itertools
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import dpctl
 import numpy as np
 import pytest
 import workload
-from oracles import assert_same, offsets_of
+from oracles import assert_same
 
 import sycl_algos as sa
 from bench import arrays
 from sycl_algos._dpctl import pending_events
-from sycl_algos._lanes import lane_for
-
-MIB = 2**20
-
-
-class Usage(NamedTuple):
-    in_use: int
-    cached: int
-    peak: int
-    cache_limit: int
-
-
-class Pool:
-    def __init__(self, queue):
-        self.native = lane_for(queue).native
-
-    def usage(self):
-        return Usage(*self.native.pool_usage())
-
-    def settle(self):
-        gc.collect()
-        sa.empty_cache()
-        return self.usage().in_use
-
-
-@pytest.fixture
-def pool(queue):
-    pool = Pool(queue)
-    limit = pool.usage().cache_limit
-    pool.settle()
-    yield pool
-    pool.native.limit_pool(2**63, limit)
+from sycl_algos._startup import ONEAPI
 
 
 def new_queue(queue, in_order):
@@ -75,6 +42,33 @@ def test_a_dropped_result_is_not_reused_while_dpnp_reads_it(dpnp, queue):
         assert int(total[-1]) == 1_000_000
 
 
+def test_a_dropped_result_is_not_reused_by_another_queue_while_we_read_it(pool, queue, rng):
+    first, second = new_queue(queue, False), new_queue(queue, True)
+    keys = rng.permutation(2**20).astype("i4")
+    a, other = arrays.upload(keys, first), arrays.upload(np.zeros_like(keys), second)
+    for _ in range(5):
+        result = sa.argsort(sa.sort(a, descending=True), index_dtype="i4")
+        sa.sort(other)
+        assert_same(result, np.arange(2**20, dtype="i4")[::-1])
+
+
+@pytest.mark.parametrize("in_order", [False, True])
+def test_arrays_and_queues_may_be_dropped_with_work_in_flight(up, queue, rng, in_order):
+    keys, outs = rng.permutation(2**20), []
+    for _ in range(4):
+        own = new_queue(queue, in_order)
+        outs.append(arrays.empty(keys.shape, keys.dtype, own, "shared"))
+        sa.sort(sa.argsort(arrays.upload(keys, own)), out=outs[-1])
+        outs[-1] = np.frombuffer(outs[-1].usm_data, keys.dtype)
+        del own
+        gc.collect()
+        up(np.zeros_like(keys))  # it would take the place of an input that was freed too soon
+    sa.empty_cache()
+    for out in outs:
+        assert_same(out, np.arange(2**20))
+
+
+@pytest.mark.skipif(ONEAPI == "2024.2", reason="every call waits")
 def test_calls_return_early_and_hold_their_inputs(up, queue, rng):
     keys = rng.permutation(2**23)
     sa.sort(up(keys))
@@ -109,79 +103,6 @@ def test_eight_threads(queue, queues):
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(work, range(8)))
-
-
-def test_the_pool_reuses_memory_and_gives_it_back(pool, up, rng):
-    before = pool.usage().in_use
-    a = up(rng.permutation(2**20))
-    result = sa.sort(a)
-    view, held = result[5:], sum(pool.usage()[:2])
-    del result
-    assert pool.usage().in_use == before + 8 * MIB
-    del view
-    for _ in range(30):
-        sa.sort(a)
-    assert sum(pool.usage()[:2]) == held
-    sa.empty_cache()
-    assert pool.usage()[:2] == (before, 0)
-
-
-def test_the_cache_is_bounded(pool, up, queue):
-    pool.native.limit_pool(2**63, 4 * MIB)
-    results = [sa.sort(up(np.ones(2**17 + 2**15 * step))) for step in range(12)]
-    arrays.finish(queue)
-    del results
-    sa.sort(up([1]))
-    assert MIB < pool.usage().cached <= 4 * MIB + 1024
-
-
-def test_the_cache_is_given_back_before_an_allocation_fails(pool, up):
-    usage = pool.usage()
-    pool.native.limit_pool(usage.in_use + 20 * MIB, usage.cache_limit)
-    sa.sort(up(np.ones(2**20)))
-    assert_same(sa.sort(up(np.ones(2**20 - 2**17))), np.ones(2**20 - 2**17))
-
-
-def test_running_out_of_memory_anywhere_leaks_nothing(pool, family, up, rng):
-    for call, check in workload.calls(up, rng):
-        before, limit = pool.settle(), pool.usage().cache_limit
-        for attempt in itertools.count():
-            pool.native.limit_pool(before + int(200 * 1.15**attempt), limit)
-            try:
-                check(call())
-                break
-            except MemoryError as error:
-                assert "cannot allocate" in str(error)
-            assert pool.usage().in_use == before
-        assert attempt > 0
-
-
-def test_scratch_stays_within_its_limits(pool, family, up, rng):
-    count = 2**23
-    keys = up(rng.standard_normal(count, np.float32))
-    runs, rows = up(np.arange(count, dtype="i4") // 64), up(offsets_of([64] * (count // 64)))
-    size = keys.nbytes
-
-    def scratch(call):
-        before = pool.settle()
-        result = call()
-        usage = pool.usage()
-        del result
-        return usage.peak - usage.in_use, usage.in_use - before
-
-    # The documented limits, with less than their allowance of 16 MiB, which would hide too much.
-    assert scratch(lambda: sa.sort(keys))[0] <= 1.25 * size + MIB
-    assert scratch(lambda: sa.sort(keys, out=keys))[0] <= 1.25 * size + MIB
-    assert scratch(lambda: sa.sort_by_key(keys, runs))[0] <= 1.25 * 2 * size
-    assert scratch(lambda: sa.argsort(keys))[0] <= 2 * 3 * size
-    assert scratch(lambda: sa.argsort(keys, index_dtype="i4"))[0] <= 2 * 2 * size
-    for k in (10, 8192, 100_000):
-        assert scratch(lambda k=k: sa.top_k(keys, k))[0] <= size / 4 + 2 * 12 * k + 16 * MIB
-    assert scratch(lambda: sa.segment_reduce(keys, rows, check=False))[0] <= 0.05 * size
-    used, held = scratch(lambda: sa.reduce_by_segment(runs, keys))
-    assert used <= 0.05 * 2 * size
-    assert held == 2 * size // 64
-    assert scratch(lambda: sa.bounds_check_indices([count], runs, rows))[0] <= 0.01 * size
 
 
 def test_each_family_runs_its_own_kernels(family, launches, up, rng):

@@ -30,6 +30,15 @@ def calls(up, rng):
         equals(np.array([keys[keys % 7 == g].max() for g in range(7)])),
     )
 
+    yield lambda: sa.unique_all(groups).inverse_indices, equals((keys % 7).astype("i8"))
+    yield lambda: sa.run_length_encode(sa.sort(groups)).counts, equals(np.bincount(keys % 7))
+    yield (
+        lambda: sa.reduce_by_segment(a, groups, "min", dtype="i2").values,
+        equals((keys % 7).astype("i2")),
+    )
+    triples = np.stack([keys] * 3, axis=1)
+    yield lambda: sa.sort_by_key(a, triples).values, equals(np.sort(triples, axis=0))
+
     def count_faults():
         try:
             return sa.bounds_check_indices([100_000], a, bounds, "fatal").count

@@ -1,0 +1,34 @@
+"""The pool of a queue's device."""
+
+import gc
+from typing import NamedTuple
+
+import sycl_algos as sa
+from sycl_algos._lanes import lane_for
+
+
+class Usage(NamedTuple):
+    in_use: int
+    cached: int
+    peak: int
+    cache_limit: int
+
+
+class Pool:
+    def __init__(self, queue):
+        self.native = lane_for(queue).native
+
+    def usage(self):
+        return Usage(*self.native.pool_usage())
+
+    def settle(self):
+        gc.collect()
+        sa.empty_cache()
+        return self.usage().in_use
+
+    def scratch(self, call):
+        """The bytes that `call` used beyond its results, the bytes that those hold, and them."""
+        before = self.settle()
+        result = call()
+        usage = self.usage()
+        return usage.peak - usage.in_use, usage.in_use - before, result

@@ -1,0 +1,111 @@
+"""The self-test, and devices that lack something or misbehave."""
+
+import re
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from processes import ROOT, python, succeeded
+
+from sycl_algos._selftest import selftest
+
+SELFTEST = "-m", "sycl_algos", "selftest"
+
+
+@pytest.fixture(scope="session")
+def faulty_driver(tmp_path_factory):
+    library = tmp_path_factory.mktemp("driver") / "faulty.so"
+    source = ROOT / "tests/programs/faulty_driver.cpp"
+    subprocess.run(["c++", "-std=c++17", "-shared", "-fPIC", source, "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
+def failures(report):
+    cases = ElementTree.parse(report).findall("testcase[failure]")
+    return {case.get("name"): case[0].get("message") for case in cases}
+
+
+@pytest.mark.sanitized
+def test_the_selftest_passes_and_reaches_every_kernel(selector, launches, monkeypatch, tmp_path):
+    families = ["cpu", "gpu"]
+    if re.match("cuda|opencl:cpu", selector):
+        families.append("nvidia")
+    for family in families:
+        monkeypatch.setenv("SYCL_ALGOS_KERNELS", family)
+        status = selftest(selector, tmp_path / "report.xml")
+        assert (failures(tmp_path / "report.xml"), status) == ({}, 0)
+
+    sources = "".join(path.read_text() for path in ROOT.glob("kernels_sycl/**/*pp"))
+    names = set(re.findall(r'"((?:sort|top_k|reduce|bounds|offsets)\.\w+)"', sources))
+    names |= set(re.findall(r'stream\.(?:launch\w*|for_each)\("(\w+)"', sources))
+    # "saturate" needs a row of 2^31 elements.
+    unreached = {"saturate"} if "nvidia" in families else {"saturate", *NVIDIA_ONLY}
+    assert names - {launch["kernel"] for launch in launches()} == unreached
+
+
+NVIDIA_ONLY = "sort.count_all", "sort.digit_starts"
+
+
+def test_the_selftest_fails_without_its_device(tmp_path):
+    process = python(*SELFTEST, "--device", "gpu:99", "--junit", tmp_path / "new/report.xml")
+    assert process.returncode == 1
+    assert "'gpu:99' matches no device" in process.stdout
+    assert list(failures(tmp_path / "new/report.xml")) == ["the device is present"]
+
+
+def test_the_selftest_catches_a_kernel_that_does_not_run(on_intel_cpu, faulty_driver, tmp_path):
+    report = tmp_path / "report.xml"
+    arguments = *SELFTEST, "--device", "cpu", "--junit", report
+    process = python(*arguments, **faulty_driver, FAULT_SKIPPED="SelectAloneIt")
+    assert process.returncode == 1
+    found = failures(report)
+    assert list(found) == ["top_k rows (uint16)", "top_k segments (uint16)"]
+    assert all("elements are wrong" in message for message in found.values())
+
+
+def test_a_failed_launch_is_an_error_and_the_queue_goes_on(on_intel_cpu, faulty_driver):
+    program = """
+import pytest, sycl_algos as sa
+with pytest.raises(sa.DeviceError, match=r"top_k: work on .* failed: .*doctor"):
+    sa.top_k([1, 2], 1, device="cpu")
+print(sa.sort([2, 1], device="cpu"))
+"""
+    process = python("-c", program, **faulty_driver, FAULT_FAILING="SelectAlone")
+    assert succeeded(process) == "[1 2]\n"
+
+
+@pytest.mark.parametrize("family", ["cpu", "gpu"])
+def test_a_device_without_fp64(on_intel_cpu, faulty_driver, family):
+    program = """
+import dpctl, numpy as np, pytest, sycl_algos as sa
+assert not dpctl.SyclDevice("cpu").has_aspect_fp64
+x, out = np.array([2.5, -1.0, 7.0]), np.ones(1)
+for options in ({"out": out}, {"op": "prod"}, {"op": "min", "dtype": "f4"}):
+    with pytest.raises(sa.DeviceError, match="segment_reduce: .* lacks float64"):
+        sa.segment_reduce(x, [0, 3], **options)
+assert out[0] == 1
+print(sa.sort(x), sa.top_k(x, 1).values, sa.segment_reduce(x, [0, 3], "min"))
+print(repr(sa.segment_reduce([1, 2], [0, 2], "mean")))
+"""
+    process = python(
+        "-c",
+        program,
+        **faulty_driver,
+        FAULT_HIDDEN="cl_khr_fp64",
+        SYCL_ALGOS_KERNELS=family,
+        ONEAPI_DEVICE_SELECTOR="opencl:cpu",
+    )
+    assert succeeded(process) == "[-1.   2.5  7. ] [7.] [-1.]\narray([1.5], dtype=float32)\n"
+
+
+def test_a_device_without_64_bit_atomics(on_intel_cpu, faulty_driver):
+    program = """
+import dpctl, numpy as np, pytest, sycl_algos as sa
+assert not dpctl.SyclDevice("cpu").has_aspect_atomic64
+x = np.arange(100_000)[::-1]
+with pytest.raises(sa.DeviceError, match="sort: .* lacks 64-bit atomics"):
+    sa.sort(x, offsets=[0, 5, 100_000], device="cpu")
+print(sa.sort(x, device="cpu")[:2])
+"""
+    process = python("-c", program, **faulty_driver, FAULT_HIDDEN="cl_khr_int64_base_atomics")
+    assert succeeded(process) == "[0 1]\n"

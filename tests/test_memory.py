@@ -1,0 +1,185 @@
+"""The pool, scratch, and running out of memory."""
+
+import itertools
+
+import numpy as np
+import pytest
+import workload
+from oracles import assert_same, offsets_of
+from processes import python, succeeded
+
+import sycl_algos as sa
+from bench import arrays
+
+MIB = 2**20
+
+
+def test_the_pool_reuses_memory_and_gives_it_back(pool, up, rng):
+    before = pool.usage().in_use
+    a = up(rng.permutation(2**20))
+    result = sa.sort(a)
+    view, held = result[5:], sum(pool.usage()[:2])
+    del result
+    assert pool.usage().in_use == before + 8 * MIB
+    del view
+    for _ in range(30):
+        sa.sort(a)
+    assert sum(pool.usage()[:2]) == held
+    sa.empty_cache()
+    assert pool.usage()[:2] == (before, 0)
+
+
+def test_the_cache_is_bounded(pool, up, queue):
+    pool.native.limit_pool(2**63, 4 * MIB)
+    results = [sa.sort(up(np.ones(2**17 + 2**15 * step))) for step in range(12)]
+    arrays.finish(queue)
+    del results
+    sa.sort(up([1]))
+    assert MIB < pool.usage().cached <= 4 * MIB + 1024
+
+
+def test_the_cache_is_given_back_before_an_allocation_fails(pool, up):
+    usage = pool.usage()
+    pool.native.limit_pool(usage.in_use + 20 * MIB, usage.cache_limit)
+    sa.sort(up(np.ones(2**20)))
+    assert_same(sa.sort(up(np.ones(2**20 - 2**17))), np.ones(2**20 - 2**17))
+
+
+def test_scratch_stays_within_its_limits(pool, family, up, rng):
+    count = 2**23
+    keys = up(rng.standard_normal(count, np.float32))
+    runs, rows = up(np.arange(count, dtype="i4") // 64), up(offsets_of([64] * (count // 64)))
+    size = keys.nbytes
+
+    scratch = pool.scratch
+
+    # The documented limits, with less than their allowance of 16 MiB, which would hide too much.
+    assert scratch(lambda: sa.sort(keys))[0] <= 1.25 * size + MIB
+    assert scratch(lambda: sa.sort(keys, out=keys))[0] <= 1.25 * size + MIB
+    assert scratch(lambda: sa.sort_by_key(keys, runs))[0] <= 1.25 * 2 * size
+    assert scratch(lambda: sa.argsort(keys))[0] <= 2 * 3 * size
+    assert scratch(lambda: sa.argsort(keys, index_dtype="i4"))[0] <= 2 * 2 * size
+    for k in (10, 8192, 100_000):
+        assert scratch(lambda k=k: sa.top_k(keys, k))[0] <= size / 4 + 2 * 12 * k + 16 * MIB
+    assert scratch(lambda: sa.segment_reduce(keys, rows, check=False))[0] <= 0.05 * size
+    used, held, _ = scratch(lambda: sa.reduce_by_segment(runs, keys))
+    assert used <= 0.05 * 2 * size
+    assert held == 2 * size // 64
+    assert scratch(lambda: sa.bounds_check_indices([count], runs, rows))[0] <= 0.01 * size
+
+
+def limit_of_reductions(*inputs):
+    return 0.05 * sum(each.nbytes for each in inputs) + 16 * MIB
+
+
+def test_runs_of_narrow_keys_stay_within_the_scratch_limit(pool, family, up, rng):
+    lengths = rng.integers(1, 4000, 140_000)
+    keys = up(np.repeat((np.arange(len(lengths)) % 3).astype("u1"), lengths))
+    assert keys.size / 8 > limit_of_reductions(keys)
+    used, _, runs = pool.scratch(lambda: sa.run_length_encode(keys))
+    assert used <= limit_of_reductions(keys)
+    assert_same(runs.counts, lengths)
+
+
+@pytest.mark.parametrize(
+    "shape", [(5_000_001,), (1_700_001, 3), (2100, 2500), (3, 3_000_001)], ids=str
+)
+def test_a_cast_stays_within_the_scratch_limit(pool, family, up, rng, shape):
+    host = rng.integers(-100, 100, shape, np.int8)
+    starts = np.unique([0, *rng.integers(0, len(host), len(host) // 1000 + 1)])
+    offsets = np.append(starts, len(host))
+    values, keys = up(host), up(np.repeat(np.arange(len(starts)), np.diff(offsets)).astype("u2"))
+    for call in (
+        lambda: sa.segment_reduce(values, offsets, "max", dtype="u8"),
+        lambda: sa.reduce_by_segment(keys, values, "max", dtype="u8").values,
+    ):
+        used, _, result = pool.scratch(call)
+        assert used <= limit_of_reductions(values)
+        assert_same(result, np.maximum.reduceat(host.astype("u8"), starts))
+
+
+def test_casting_in_windows_gives_the_bits_of_casting_first(family, up, rng):
+    values, offsets = rng.standard_normal(6_000_000), [0, 5, 2_100_000, 6_000_000]
+    expected = arrays.download(sa.segment_reduce(up(values.astype("f4")), offsets))
+    assert_same(sa.segment_reduce(up(values), offsets, dtype="f4"), expected)
+
+
+def attempts(pool, call):
+    """Fails each allocation of `call` in turn, and yields after each. Then the call succeeds."""
+    before = pool.settle()
+    for nth in itertools.count(1):
+        pool.native.refuse_allocation(nth)
+        try:
+            result = call()
+        except MemoryError as error:
+            assert "cannot allocate" in str(error)
+        else:
+            assert nth > 1
+            return result
+        finally:
+            pool.native.refuse_allocation(0)
+        assert pool.settle() == before
+        yield
+
+
+def test_each_allocation_may_fail(pool, family, up, rng):
+    inputs = []
+
+    def remembering(host):
+        inputs.append((up(host), host.copy()))
+        return inputs[-1][0]
+
+    def fail_then_succeed(call, check):
+        check((yield from attempts(pool, call)))
+
+    for call, check in workload.calls(remembering, rng):
+        for _ in fail_then_succeed(call, check):
+            for array, original in inputs:
+                assert_same(array, original)
+
+
+def test_a_failed_allocation_leaves_what_is_written_in_place_untouched(pool, family, up, rng):
+    keys = rng.permutation(150_000)
+    offsets = offsets_of([3, 0, 700, 5000, 140_000])
+    for call in (
+        lambda a, b: sa.sort(a, out=a),
+        lambda a, b: sa.sort(a[::-1], offsets=offsets, out=b[::-1]),
+        lambda a, b: sa.sort_by_key(a, b, offsets=offsets, out=(a, b)),
+        lambda a, b: sa.argsort(a, out=b),
+        lambda a, b: sa.top_k(a, 70_000, out=(b[:70_000], b[70_000:140_000])),
+        lambda a, b: sa.top_k(a, 2000, end=100_000, out=(None, b[:2000])),
+        lambda a, b: sa.segment_reduce(a, offsets, "min", out=b[:5]),
+        lambda a, b: sa.bounds_check_indices([9], a[::2], b[:99], "ignore"),
+    ):
+        a, b = up(keys), up(-keys)
+        for _ in attempts(pool, lambda call=call, a=a, b=b: call(a, b)):
+            assert_same(a, keys)
+            assert_same(b, -keys)
+
+
+def test_a_size_that_cannot_fit_is_refused_without_emptying_the_cache(pool, up, queue):
+    a = up(np.ones(1000, "f4"))
+    sa.sort(a)
+    cached = pool.usage().cached
+    with pytest.raises(MemoryError, match=r"top_k: cannot allocate \d+ bytes"):
+        sa.top_k(a, queue.sycl_device.global_mem_size, end=5)
+    assert pool.usage().cached == cached > 0
+
+
+def test_an_allocation_that_the_driver_refuses(on_intel_cpu):
+    program = """
+import pytest, sycl_algos as sa
+with pytest.raises(MemoryError, match="cannot allocate 400000000 bytes"):
+    sa.top_k([1], 50_000_000, end=1, device="cpu")
+print(sa.sort([2, 1], device="cpu"))
+"""
+    limit = {"CL_CONFIG_CPU_FORCE_MAX_MEM_ALLOC_SIZE": "256MB"}
+    assert succeeded(python("-c", program, **limit)) == "[1 2]\n"
+
+
+def test_100_000_mixed_calls_leave_memory_flat(selector):
+    output = succeeded(python("tests/programs/mixed_calls.py", selector, 100_000))
+    # After each tenth of the calls. The first compiles kernels and fills the caches.
+    resident, pooled = np.loadtxt(output.splitlines(), np.int64)[1:].T
+    assert resident[-1] - resident[0] < 2 * MIB
+    assert pooled.max() - pooled[0] < MIB // 4

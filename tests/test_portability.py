@@ -1,0 +1,55 @@
+"""Other vendors' shapes and runtimes, without their hardware."""
+
+import re
+
+import pytest
+from processes import python, succeeded
+
+pytestmark = [pytest.mark.portability, pytest.mark.usefixtures("on_intel_cpu")]
+
+# Compiling for wide sub-groups is slow on a CPU, so one dtype goes down every path.
+ONE_DTYPE = r"float32(?!, prod)|bounds \(int32|group-by|strides"
+
+
+def run_selftest(device, only, **environment):
+    program = f"""
+import sys, dpctl
+from sycl_algos._selftest import selftest
+sys.exit(selftest({device}, only={only!r}))
+"""
+    process = python("-c", program, SYCL_ALGOS_LOG="launch", timeout=2400, **environment)
+    assert re.search(r"\n\d\d passed, 0 failed", succeeded(process))
+    return lambda field: set(map(int, re.findall(rf" {field}=(\d+)", process.stderr)))
+
+
+@pytest.mark.parametrize(
+    ("width", "group_size"), [(64, 1024), (32, 1024), (16, 64), (8, 64), (4, 64)]
+)
+def test_gpu_kernels_at_each_width_with_32_kib_of_local_memory(width, group_size):
+    seen = run_selftest(
+        "'cpu'",
+        ONE_DTYPE,
+        CL_CONFIG_CPU_VECTORIZER_MODE=str(width),
+        CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE="32KB",
+        # Unrolling and register allocation take most of the compiler's time at these widths.
+        CL_CONFIG_LLVM_OPTIONS=(
+            "-unroll-threshold=0 -pragma-unroll-threshold=0 -optimize-regalloc=false"
+        ),
+        SYCL_ALGOS_KERNELS="gpu",
+        SYCL_ALGOS_MAX_GROUP_SIZE=str(group_size),
+    )
+    assert seen("sub_group") == {width}
+    assert max(seen("local_bytes")) <= 32768
+    assert 64 <= max(seen("group_size")) <= group_size
+
+
+def test_cpu_kernels_on_pocl():
+    prefix = succeeded(python("-m", "build_support.tools", "pocl")).strip()
+    pocl = """next(
+        d.filter_string for d in dpctl.get_devices()
+        if d.sycl_platform.name == "Portable Computing Language"
+    )"""
+    seen = run_selftest(
+        pocl, "", OCL_ICD_FILENAMES=f"{prefix}/lib/libpocl.so.2", POCL_KERNEL_CACHE="0"
+    )
+    assert seen("group_size") == {1}
