@@ -22,16 +22,16 @@ test-numba-dpex:
 cross-build:
 	SYCL_ALGOS_TARGETS=intel,nvidia,amd $(MAKE) test PYTEST_ARGS=tests/test_images.py
 
-# Only the kernels' libraries are built again, and the library path puts them first.
-# The pool and dpctl keep memory until exit, which would be reported as leaks.
-sanitize: export UR_LAYER_ASAN_OPTIONS := detect_leaks:0
+# Only the kernels' libraries are built again, and the library path puts them first. Optimising the
+# checked kernels would take hours, and the memory that is kept until exit is no leak.
 sanitize: export PATH := $(abspath $(BIN)):$(PATH)
 sanitize: install
 	SYCL_ALGOS_TARGETS=intel cmake -S . -B build/sanitize -G Ninja -DCMAKE_BUILD_TYPE=Release \
 	    -DPython_EXECUTABLE="$(abspath $(BIN))/python" -DSA_SANITIZE=ON
 	cmake --build build/sanitize
-	LD_LIBRARY_PATH="$(CURDIR)/build/sanitize/kernels_sycl" $(BIN)/python -m pytest \
-	    -n auto --maxprocesses 4 --sanitizer --exact-allocations -m "sanitizer or sanitized" $(PYTEST_ARGS)
+	LD_LIBRARY_PATH="$(CURDIR)/build/sanitize/kernels_sycl" UR_LAYER_ASAN_OPTIONS=detect_leaks:0 \
+	SYCL_PROGRAM_COMPILE_OPTIONS=-cl-opt-disable CL_CONFIG_CPU_O0_VECTORIZATION=1 \
+	$(BIN)/python -m pytest --sanitizer --exact-allocations -m "sanitizer or sanitized" $(PYTEST_ARGS)
 
 install: $(INSTALLED)
 

@@ -7,10 +7,12 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from build_support import toolchain
+from build_support import releases, toolchain
+from sycl_algos._startup import ONEAPI
 
 SOURCES = Path(__file__).parent / "native"
-LIBRARIES = Path(__file__).parent.parent / "build" / "bench"
+_FOLDER = "bench" if releases.DEFAULT.name == ONEAPI else f"bench-{ONEAPI}"
+LIBRARIES = Path(__file__).parent.parent / "build" / _FOLDER
 
 
 def _compile(source: str, command: list[str]) -> None:
@@ -23,6 +25,7 @@ def _compile(source: str, command: list[str]) -> None:
 
 
 def _sycl_command() -> list[str]:
+    os.environ["SYCL_ALGOS_ONEAPI"] = ONEAPI  # the peers share a runtime with the package
     targets = toolchain.choose_targets(os.environ.get("SYCL_ALGOS_TARGETS", ""))
     compiler = str(toolchain.find_compiler())
     return [compiler, "-fsycl", *toolchain.target_flags(targets), "-fPIC", "-no-intel-lib", "-w"]

@@ -124,7 +124,7 @@ def test_a_device_that_is_absent_fails_the_suite():
 
 
 @pytest.mark.sanitizer
-def test_the_sanitizer_sees_a_write_past_the_end_of_scratch():
+def test_the_sanitizer_sees_a_write_past_the_end_of_scratch(family):
     program = """
 import sys, numpy as np
 from bench import arrays

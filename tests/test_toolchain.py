@@ -1,6 +1,13 @@
+from types import SimpleNamespace
+
 import pytest
 
-from build_support import toolchain
+from build_support import releases, toolchain
+
+
+@pytest.fixture(autouse=True)
+def default_release(monkeypatch):
+    monkeypatch.delenv("SYCL_ALGOS_ONEAPI", raising=False)
 
 
 @pytest.fixture
@@ -47,3 +54,23 @@ def test_a_download_is_announced_and_a_broken_one_is_not_kept(bare_machine, monk
             toolchain.find_compiler()
         said = capsys.readouterr().err
         assert "0.6 GB" in said and "Intel End User License" in said
+
+
+def test_the_release_chooses_compiler_targets_and_dependencies(bare_machine, monkeypatch):
+    assert "dpctl==0.21.1" in releases.dynamic_metadata({}, {})["dependencies"]
+    monkeypatch.setenv("SYCL_ALGOS_ONEAPI", "2024.2")
+    monkeypatch.setattr(releases, "sys", SimpleNamespace(version_info=(3, 11, 0)))
+    wanted = {"dpctl==0.17.0", "numba-dpex==0.23.0"}
+    assert wanted < set(releases.dynamic_metadata({}, {})["dependencies"])
+    (bare_machine / "nvidiactl").touch()
+    assert toolchain.choose_targets("") == {"intel": []}
+    with pytest.raises(toolchain.ToolchainError, match=r"2024\.2 is only for 'intel'"):
+        toolchain.choose_targets("nvidia")
+    with pytest.raises(toolchain.ToolchainError, match=r"compiler 2024\.2\.1"):
+        toolchain.find_compiler()
+    releases.sys.version_info = (3, 12, 0)
+    with pytest.raises(toolchain.ToolchainError, match=r"need Python 3\.11 or older"):
+        releases.chosen_release()
+    monkeypatch.setenv("SYCL_ALGOS_ONEAPI", "2026")
+    with pytest.raises(toolchain.ToolchainError, match=r"must be 2025\.3 or 2024\.2"):
+        releases.chosen_release()
