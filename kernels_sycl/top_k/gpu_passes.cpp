@@ -148,9 +148,16 @@ void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowe
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     using Kernel = SelectByPasses<Bits>;
     const Rows& rows = request.rows;
-    const Index spacing = std::clamp<Index>(rows.elements() / (8 * stream.compute_units()),
-                                            kTopKTuning.radix_piece, Index{1} << 30);
-    const Index groups = rows.count + ceil_div(rows.elements(), spacing);
+    const auto groups_for = [&](Index spacing) {
+      return rows.count + ceil_div(rows.elements(), spacing);
+    };
+    const Index resident = kTopKTuning.radix_groups_per_unit * stream.compute_units();
+    Index spacing = std::clamp<Index>(rows.elements() / (2 * resident), kTopKTuning.radix_piece,
+                                      Index{1} << 30);
+    while (spacing > kTopKTuning.shortest_radix_piece && groups_for(spacing / 2) <= resident) {
+      spacing /= 2;
+    }
+    const Index groups = groups_for(spacing);
     const bool selects = rows.longest > request.k;
     Kernel kernel{
         TopKJob<Bits>(request, overflowed), spacing,

@@ -20,6 +20,8 @@ struct TopKTuning {
   Index piece_per_k;       // so that the pieces' winners are a small part of the input
   Index short_ragged_row;  // ragged rows up to this long get small teams of their own
   Index radix_piece;
+  Index shortest_radix_piece;  // pieces shrink to this, as long as all their groups run at once
+  Index radix_groups_per_unit;
   Index cpu_smallest_buffer;
   Index cpu_buffer_bytes;  // for all work-items together, beyond the size of the results
 };
@@ -39,6 +41,8 @@ inline constexpr TopKTuning kTopKTuning{
     .piece_per_k = 20,
     .short_ragged_row = 4096,
     .radix_piece = 16384,
+    .shortest_radix_piece = 4096,
+    .radix_groups_per_unit = 4,
     .cpu_smallest_buffer = 4096,
     .cpu_buffer_bytes = 6 << 20,
 };
