@@ -24,14 +24,17 @@ cross-build:
 
 # Only the kernels' libraries are built again, and the library path puts them first. Optimising the
 # checked kernels would take hours, and the memory that is kept until exit is no leak.
+SANITIZED := LD_LIBRARY_PATH="$(CURDIR)/build/sanitize/kernels_sycl" \
+    SYCL_PROGRAM_COMPILE_OPTIONS=-cl-opt-disable UR_LAYER_ASAN_OPTIONS=detect_leaks:0 \
+    $(BIN)/python -m pytest --sanitizer --exact-allocations -m "sanitizer or sanitized"
 sanitize: export PATH := $(abspath $(BIN)):$(PATH)
 sanitize: install
 	SYCL_ALGOS_TARGETS=intel cmake -S . -B build/sanitize -G Ninja -DCMAKE_BUILD_TYPE=Release \
 	    -DPython_EXECUTABLE="$(abspath $(BIN))/python" -DSA_SANITIZE=ON
 	cmake --build build/sanitize
-	LD_LIBRARY_PATH="$(CURDIR)/build/sanitize/kernels_sycl" UR_LAYER_ASAN_OPTIONS=detect_leaks:0 \
-	SYCL_PROGRAM_COMPILE_OPTIONS=-cl-opt-disable CL_CONFIG_CPU_O0_VECTORIZATION=1 \
-	$(BIN)/python -m pytest --sanitizer --exact-allocations -m "sanitizer or sanitized" $(PYTEST_ARGS)
+	$(SANITIZED) -k cpu $(PYTEST_ARGS)
+	@# Ballots need vector code, which is slow for the other family.
+	CL_CONFIG_CPU_O0_VECTORIZATION=1 $(SANITIZED) -k gpu $(PYTEST_ARGS)
 
 install: $(INSTALLED)
 

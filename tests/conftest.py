@@ -24,7 +24,7 @@ OPTIONAL_GROUPS = {
     "huge": "the tests beyond 2^32 elements, which need 48 GiB of device memory",
     "fbgemm": "the comparison with FBGEMM, which needs torch and fbgemm-gpu-cpu",
     "portability": "the kernels at other sub-group widths and on PoCL, which it downloads",
-    "sanitizer": "the test that the device address sanitizer is on, for `make sanitize`",
+    "sanitizer": "the tests that need the device address sanitizer, for `make sanitize`",
 }
 
 
@@ -42,13 +42,16 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     for group, meaning in OPTIONAL_GROUPS.items():
         config.addinivalue_line("markers", f"{group}: {meaning}")
-    config.addinivalue_line("markers", "sanitized: what `make sanitize` runs")
+    config.addinivalue_line("markers", "sanitized: worth running under a memory checker too")
     try:
         queue = arrays.queue_for(config.getoption("--device"))
     except dpctl.SyclDeviceCreationError:
         raise pytest.UsageError(
             f"--device {config.getoption('--device')}: no such device"
         ) from None
+    if config.getoption("--sanitizer"):
+        settings.register_profile("slow device", settings.default, max_examples=20)
+        settings.load_profile("slow device")
     if config.getoption("--exact-allocations"):
         lane_for(queue).native.limit_pool(2**63, 0)
 

@@ -10,6 +10,7 @@ from processes import ROOT, python, succeeded
 from sycl_algos._selftest import selftest
 
 SELFTEST = "-m", "sycl_algos", "selftest"
+NVIDIA_ONLY = "sort.count_all", "sort.digit_starts"
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +24,11 @@ def faulty_driver(tmp_path_factory):
 def failures(report):
     cases = ElementTree.parse(report).findall("testcase[failure]")
     return {case.get("name"): case[0].get("message") for case in cases}
+
+
+@pytest.mark.sanitizer
+def test_the_selftest_under_a_sanitizer(selector, family):
+    assert selftest(selector) == 0
 
 
 @pytest.mark.sanitized
@@ -41,9 +47,6 @@ def test_the_selftest_passes_and_reaches_every_kernel(selector, launches, monkey
     # "saturate" needs a row of 2^31 elements.
     unreached = {"saturate"} if "nvidia" in families else {"saturate", *NVIDIA_ONLY}
     assert names - {launch["kernel"] for launch in launches()} == unreached
-
-
-NVIDIA_ONLY = "sort.count_all", "sort.digit_starts"
 
 
 def test_the_selftest_fails_without_its_device(tmp_path):
