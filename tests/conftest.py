@@ -49,9 +49,6 @@ def pytest_configure(config):
         raise pytest.UsageError(
             f"--device {config.getoption('--device')}: no such device"
         ) from None
-    if config.getoption("--sanitizer"):
-        settings.register_profile("slow device", settings.default, max_examples=20)
-        settings.load_profile("slow device")
     if config.getoption("--exact-allocations"):
         lane_for(queue).native.limit_pool(2**63, 0)
 
@@ -99,6 +96,12 @@ def pool(queue):
 @pytest.fixture(scope="session")
 def selector(queue):
     return queue.sycl_device.filter_string
+
+
+@pytest.fixture
+def on_cpu_driver_of_2024(queue):
+    """There the GPU family's Top-K always selects in passes."""
+    return ONEAPI == "2024.2" and queue.sycl_device.is_cpu
 
 
 @pytest.fixture

@@ -32,7 +32,9 @@ def test_the_selftest_under_a_sanitizer(selector, family):
 
 
 @pytest.mark.sanitized
-def test_the_selftest_passes_and_reaches_every_kernel(selector, launches, monkeypatch, tmp_path):
+def test_the_selftest_passes_and_reaches_every_kernel(
+    selector, launches, monkeypatch, tmp_path, on_cpu_driver_of_2024
+):
     families = ["cpu", "gpu"]
     if re.match("cuda|opencl:cpu", selector):
         families.append("nvidia")
@@ -46,6 +48,8 @@ def test_the_selftest_passes_and_reaches_every_kernel(selector, launches, monkey
     names |= set(re.findall(r'stream\.(?:launch\w*|for_each)\("(\w+)"', sources))
     # "saturate" needs a row of 2^31 elements.
     unreached = {"saturate"} if "nvidia" in families else {"saturate", *NVIDIA_ONLY}
+    if on_cpu_driver_of_2024:
+        unreached |= {"top_k.pieces", "top_k.rows"}
     assert names - {launch["kernel"] for launch in launches()} == unreached
 
 

@@ -105,7 +105,7 @@ def test_eight_threads(queue, queues):
         list(threads.map(work, range(8)))
 
 
-def test_each_family_runs_its_own_kernels(family, launches, up, rng):
+def test_each_family_runs_its_own_kernels(family, launches, up, rng, on_cpu_driver_of_2024):
     workload.run_all(up, rng)
     seen = launches()
     names = {launch["kernel"] for launch in seen}
@@ -122,10 +122,10 @@ def test_each_family_runs_its_own_kernels(family, launches, up, rng):
         assert {
             "sort.scatter",
             "sort.local_rows",
-            "top_k.pieces",
             "top_k.pass",
             "reduce.tiles",
         } <= names
+        assert ("top_k.pieces" in names) != on_cpu_driver_of_2024
     assert all(launch["group_size"] <= launch["kernel_limit"] for launch in seen)
 
 
