@@ -19,7 +19,8 @@ from . import arrays
 from .harness import expect
 
 MIB = 2**20
-RUNS = 9
+FEWEST_RUNS = 9
+LEAST_MILLISECONDS = 300
 
 
 class CountingComm(MPI.Intracomm):
@@ -49,7 +50,7 @@ def milliseconds(queue: Any, calls: list[Callable[[], Any]]) -> list[float]:
     """For each call, the median of the slowest rank's times. The calls take turns."""
     world = MPI.COMM_WORLD
     times: list[list[float]] = [[] for _ in calls]
-    for _ in range(RUNS):
+    while len(times[0]) < FEWEST_RUNS or sum(times[0]) < LEAST_MILLISECONDS:
         for call, own in zip(calls, times, strict=True):
             world.Barrier()
             start = time.perf_counter()
@@ -86,7 +87,7 @@ def row(queue: Any, title: str, name: str, wholes: list[Any], *others: Any) -> s
     )
     most = [world.allreduce(each, MPI.MAX) for each in (device_peak, host_peak, comm.sent)]
     return (
-        f"| {title} | {ranks} | {ours:,.2f} | {alone:,.2f} "
+        f"| {title} | {ranks} | {ours:,.3f} | {alone:,.3f} "
         f"| {most[0] / MIB:,.1f} | {most[1] / MIB:,.1f} | {most[2]:,} |"
     )
 
