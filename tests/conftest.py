@@ -49,6 +49,9 @@ def pytest_configure(config):
         raise pytest.UsageError(
             f"--device {config.getoption('--device')}: no such device"
         ) from None
+    if config.getoption("--sanitizer"):
+        settings.register_profile("slow device", settings.default, max_examples=20)
+        settings.load_profile("slow device")
     if config.getoption("--exact-allocations"):
         lane_for(queue).native.limit_pool(2**63, 0)
 
@@ -67,10 +70,21 @@ def queue(request):
     return arrays.queue_for(request.config.getoption("--device"))
 
 
+@pytest.fixture
+def use_family(queue, monkeypatch):
+    def use(name):
+        device = queue.sycl_device
+        if name != "cpu" and device.is_cpu and device.driver_version.startswith("2024."):
+            pytest.skip("the GPU kernels are refused on this driver")
+        monkeypatch.setenv("SYCL_ALGOS_KERNELS", name)
+        return name
+
+    return use
+
+
 @pytest.fixture(params=["cpu", "gpu"])
-def family(request, monkeypatch):
-    monkeypatch.setenv("SYCL_ALGOS_KERNELS", request.param)
-    return request.param
+def family(request, use_family):
+    return use_family(request.param)
 
 
 @pytest.fixture(scope="session")
@@ -96,12 +110,6 @@ def pool(queue):
 @pytest.fixture(scope="session")
 def selector(queue):
     return queue.sycl_device.filter_string
-
-
-@pytest.fixture
-def on_cpu_driver_of_2024(queue):
-    """There the GPU family's Top-K always selects in passes."""
-    return ONEAPI == "2024.2" and queue.sycl_device.is_cpu
 
 
 @pytest.fixture

@@ -32,14 +32,12 @@ def test_the_selftest_under_a_sanitizer(selector, family):
 
 
 @pytest.mark.sanitized
-def test_the_selftest_passes_and_reaches_every_kernel(
-    selector, launches, monkeypatch, tmp_path, on_cpu_driver_of_2024
-):
+def test_the_selftest_passes_and_reaches_every_kernel(selector, launches, use_family, tmp_path):
     families = ["cpu", "gpu"]
     if re.match("cuda|opencl:cpu", selector):
         families.append("nvidia")
     for family in families:
-        monkeypatch.setenv("SYCL_ALGOS_KERNELS", family)
+        use_family(family)
         status = selftest(selector, tmp_path / "report.xml")
         assert (failures(tmp_path / "report.xml"), status) == ({}, 0)
 
@@ -48,8 +46,6 @@ def test_the_selftest_passes_and_reaches_every_kernel(
     names |= set(re.findall(r'stream\.(?:launch\w*|for_each)\("(\w+)"', sources))
     # "saturate" needs a row of 2^31 elements.
     unreached = {"saturate"} if "nvidia" in families else {"saturate", *NVIDIA_ONLY}
-    if on_cpu_driver_of_2024:
-        unreached |= {"top_k.pieces", "top_k.rows"}
     assert names - {launch["kernel"] for launch in launches()} == unreached
 
 
@@ -81,7 +77,6 @@ print(sa.sort([2, 1], device="cpu"))
     assert succeeded(process) == "[1 2]\n"
 
 
-@pytest.mark.parametrize("family", ["cpu", "gpu"])
 def test_a_device_without_fp64(on_intel_cpu, faulty_driver, family):
     program = """
 import dpctl, numpy as np, pytest, sycl_algos as sa
@@ -99,7 +94,6 @@ print(repr(sa.segment_reduce([1, 2], [0, 2], "mean")))
         program,
         **faulty_driver,
         FAULT_HIDDEN="cl_khr_fp64",
-        SYCL_ALGOS_KERNELS=family,
         ONEAPI_DEVICE_SELECTOR="opencl:cpu",
     )
     assert succeeded(process) == "[-1.   2.5  7. ] [7.] [-1.]\narray([1.5], dtype=float32)\n"

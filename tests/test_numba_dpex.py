@@ -85,3 +85,9 @@ def test_the_example():
 def test_the_import_says_what_the_library_path_lacks():
     process = python("-c", "import sycl_algos", LD_LIBRARY_PATH="")
     assert "/lib on LD_LIBRARY_PATH" in process.stderr
+
+
+def test_the_gpu_kernels_are_refused_on_the_old_cpu_driver(on_intel_cpu, up, monkeypatch):
+    monkeypatch.setenv("SYCL_ALGOS_KERNELS", "gpu")
+    with pytest.raises(sa.DeviceError, match=r"top_k: .* miscompiles the GPU kernels"):
+        sa.top_k(up([1, 2]), 1)

@@ -105,7 +105,7 @@ def test_eight_threads(queue, queues):
         list(threads.map(work, range(8)))
 
 
-def test_each_family_runs_its_own_kernels(family, launches, up, rng, on_cpu_driver_of_2024):
+def test_each_family_runs_its_own_kernels(family, launches, up, rng):
     workload.run_all(up, rng)
     seen = launches()
     names = {launch["kernel"] for launch in seen}
@@ -122,16 +122,16 @@ def test_each_family_runs_its_own_kernels(family, launches, up, rng, on_cpu_driv
         assert {
             "sort.scatter",
             "sort.local_rows",
+            "top_k.pieces",
             "top_k.pass",
             "reduce.tiles",
         } <= names
-        assert ("top_k.pieces" in names) != on_cpu_driver_of_2024
     assert all(launch["group_size"] <= launch["kernel_limit"] for launch in seen)
 
 
 @pytest.mark.parametrize("limit", [64, 100])
-def test_the_group_size_can_be_lowered(monkeypatch, launches, up, rng, limit):
-    monkeypatch.setenv("SYCL_ALGOS_KERNELS", "gpu")
+def test_the_group_size_can_be_lowered(monkeypatch, use_family, launches, up, rng, limit):
+    use_family("gpu")
     monkeypatch.setenv("SYCL_ALGOS_MAX_GROUP_SIZE", str(limit))
     workload.run_all(up, rng)
     assert max(launch["group_size"] for launch in launches()) == limit

@@ -53,6 +53,9 @@ Device::Device(const sycl::queue& queue)
       family(handle.is_cpu()                                          ? Family::kCpu
              : handle.get_backend() == sycl::backend::ext_oneapi_cuda ? Family::kNvidia
                                                                       : Family::kGpu),
+      miscompiles_gpu_kernels(
+          handle.is_cpu() &&
+          handle.get_info<sycl::info::device::driver_version>().starts_with("2024.")),
       compute_units(handle.get_info<sycl::info::device::max_compute_units>()),
       local_bytes(handle.get_info<sycl::info::device::local_mem_size>()),
       pool(context, handle) {}

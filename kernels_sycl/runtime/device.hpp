@@ -29,6 +29,9 @@ class Device {
   const sycl::device handle;
   const std::string name;
   const Family family;
+  // Intel's CPU driver of 2024 miscompiles some GPU kernels, whose SPIR-V its successor runs
+  // rightly.
+  const bool miscompiles_gpu_kernels;
   const int compute_units;
   const std::size_t local_bytes;
   Pool pool;

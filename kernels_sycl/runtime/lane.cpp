@@ -59,6 +59,11 @@ void with_last_event(Lane& lane, const std::function<void(void*)>& use) {
 
 void run(const std::shared_ptr<Lane>& lane, const Settings& settings,
          const std::function<void(Stream&)>& submit) {
+  if (lane->device.miscompiles_gpu_kernels &&
+      settings.family.value_or(Family::kCpu) != Family::kCpu) {
+    throw DeviceError(
+        "the CPU driver of oneAPI 2024 miscompiles the GPU kernels. Unset SYCL_ALGOS_KERNELS.");
+  }
   const std::lock_guard lock(lane->run_mutex);
   translating_errors(lane->device, [&] {
     Stream stream(lane, settings);

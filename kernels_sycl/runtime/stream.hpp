@@ -74,9 +74,6 @@ class Stream {
 
   bool gpu_kernels() const { return family() != Family::kCpu; }
   bool groups_may_wait() const { return family() == Family::kNvidia; }
-  bool on_cpu_driver_of_2024() const {
-    return __INTEL_LLVM_COMPILER < 2025'00'00 && device().family == Family::kCpu;
-  }
   int compute_units() const { return device().compute_units; }
   // What a kernel may take of a group's local memory.
   std::size_t local_bytes() const { return device().local_bytes - Team::kReservedBytes; }

@@ -31,10 +31,7 @@ bool top_k(Stream& stream, const TopKRequest& given) {
   if (given.rows.count == 0 || given.k == 0) return false;
   u32* overflowed = given.detect_overflow ? stream.zeros<u32>(1) : nullptr;
   TopKRequest request = given;
-  // That driver miscompiles the selection in local memory; its successor runs the same SPIR-V
-  // rightly.
-  const bool locally =
-      stream.gpu_kernels() && !stream.on_cpu_driver_of_2024() && fits_local_memory(stream, request);
+  const bool locally = stream.gpu_kernels() && fits_local_memory(stream, request);
   const Index winners = std::min(request.k, request.rows.longest);
   const bool sorts = request.arrangement == Arrangement::kByRank &&
                      winners > (locally ? kTopKTuning.largest_network : 1);
