@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from sycl_algos._startup import ONEAPI
+
 from . import arrays
 from .arrays import Array
 from .build import LIBRARIES, build_yardsticks
@@ -71,7 +73,9 @@ class Bench:
 
     @functools.cached_property
     def dpnp(self) -> Any:
-        return _optional("dpnp") if self.queue.backend.name in ("opencl", "level_zero") else None
+        # That of oneAPI 2024.2 lacks functions that the suites call.
+        runs = self.queue.backend.name in ("opencl", "level_zero") and ONEAPI != "2024.2"
+        return _optional("dpnp") if runs else None
 
     @functools.cached_property
     def fbgemm(self) -> Any:
