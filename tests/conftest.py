@@ -49,9 +49,6 @@ def pytest_configure(config):
         raise pytest.UsageError(
             f"--device {config.getoption('--device')}: no such device"
         ) from None
-    if config.getoption("--sanitizer"):
-        settings.register_profile("slow device", settings.default, max_examples=20)
-        settings.load_profile("slow device")
     if config.getoption("--exact-allocations"):
         lane_for(queue).native.limit_pool(2**63, 0)
 
