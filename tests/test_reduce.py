@@ -45,13 +45,16 @@ def test_every_dtype_and_operator_at_every_tile_boundary(up, rng, dtype, op):
 
 
 @pytest.mark.parametrize("columns", [(), (2,)], ids=str)
-@pytest.mark.parametrize("lengths", ["ones", "mixed", "single", "mostly empty"])
+@pytest.mark.parametrize("lengths", ["ones", "mixed", "single", "mostly empty", "bursts"])
 def test_segment_lengths_with_elements_outside(up, rng, lengths, columns):
     lengths = {
         "ones": np.ones(50_000, int),
         "mixed": rng.permutation([*rng.integers(0, 9, 20_000), 300_000, 1_200_000, 270_000]),
         "single": [2_500_000],
         "mostly empty": rng.random(100_000) < 0.001,
+        "bursts": np.concatenate(
+            [[*rng.integers(1, 300, 20), *[0] * empty] for empty in around(64, 512, 1024, 16384)]
+        ),
     }[lengths]
     for first, dtype in [(0, "i8"), (4096, "i4"), (5001, "i8")]:
         offsets = offsets_of(lengths, first, dtype)
@@ -71,6 +74,7 @@ def test_unchecked_offsets_are_read_as_their_repair(up, rng, columns, dtype):
         wild,
         np.array([9000, 3, 150_000, -5], dtype),
         np.array([-7, 2**31 - 1], dtype),
+        np.r_[np.arange(9000), rng.integers(-9, 9000, 20_000), np.arange(9000, 9999)].astype(dtype),
     ):
         for op in ("sum", "argmax"):
             expected = by_numpy(values, repaired(offsets, len(values)), op)

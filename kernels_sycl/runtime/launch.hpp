@@ -167,11 +167,12 @@ struct WorkerTuning {
   int group_size;
   Index groups_per_unit;  // an item takes more than one step only once there are this many
   Index most_steps;       // for one item
+  Index fewest_steps;     // for one group. Few steps are spread over the compute units.
 };
 
 inline constexpr Tunings<WorkerTuning> kWorkerTuning{
-    .cpu = {.group_size = 1, .groups_per_unit = 16, .most_steps = kMax<Index>},
-    .gpu = {.group_size = 256, .groups_per_unit = 64, .most_steps = 8},
+    .cpu = {.group_size = 1, .groups_per_unit = 16, .most_steps = kMax<Index>, .fewest_steps = 1},
+    .gpu = {.group_size = 256, .groups_per_unit = 64, .most_steps = 8, .fewest_steps = 32},
 };
 
 // For a kernel whose items share nothing.
@@ -192,6 +193,8 @@ void launch_workers(Stream& stream, const char* name, Index groups, const Kernel
 inline Index worker_block(const Stream& stream, Index count) {
   const WorkerTuning& tuning = stream.tuning(kWorkerTuning);
   const Index items = tuning.groups_per_unit * tuning.group_size * stream.compute_units();
+  if (const Index share = count / stream.compute_units(); share < tuning.group_size)
+    return std::max<Index>(std::bit_floor<u64>(share), tuning.fewest_steps);
   return tuning.group_size * std::clamp<Index>(ceil_div(count, items), 1, tuning.most_steps);
 }
 

@@ -30,7 +30,9 @@ struct Sum : OperatorOn<Number, 1> {
   SA_INLINE auto finished(const auto& values, Range range) const {
     const auto sums = values.at[0] + (range.size() ? zero : 0);
     if constexpr (std::is_floating_point_v<Number>) {
-      if (op == Operator::kMean) return sums / static_cast<Number>(range.size());
+      // Without the hint, a sum would divide by 1.
+      if (op == Operator::kMean) [[unlikely]]
+        return sums / static_cast<Number>(range.size());
     }
     return sums;
   }

@@ -80,6 +80,8 @@ struct ArgExtreme : OperatorOn<Image, 2> {
 
   template <class Values>
   SA_INLINE Values operator()(const Values& a, const Values& b) const {
+    if constexpr (sizeof(Values) == 2 * sizeof(u32))
+      return choose(comes_first(a.at[0], a.at[1], b.at[0], b.at[1]), a, b);
     return choose((a.at[0] < b.at[0]) | ((a.at[0] == b.at[0]) & (a.at[1] < b.at[1])), a, b);
   }
 

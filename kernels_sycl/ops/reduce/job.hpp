@@ -82,8 +82,8 @@ bool is_usual(const Op& op, const ReduceJob& job) {
   const bool is_own = kBytes == sizeof(typename Op::Word);
   return source.values && job.results && source.is_aligned && source.dtype.bytes == kBytes &&
          (std::is_integral_v<typename Op::Number> || source.dtype.is_float()) &&
-         (is_own ? op.is_native : op.result_dtype == source.dtype) && !source.weights.data &&
-         !source.skips_nan && !source.is_gathered && !job.combines;
+         (is_own ? op.is_native || !Op::kIsPlain : op.result_dtype == source.dtype) &&
+         !source.weights.data && !source.skips_nan && !source.is_gathered && !job.combines;
 }
 
 // With `kBytes` 0 it changes nothing.
@@ -93,14 +93,17 @@ SA_INLINE void assume_usual(Op& op, ReduceJob& job) {
     Source& source = job.source;
     __builtin_assume(source.values && job.results);
     source.dtype.bytes = kBytes;
-    op.is_native = kBytes == sizeof(typename Op::Word);
-    if (!op.is_native) {
+    if constexpr (kBytes < sizeof(typename Op::Word)) {
       source.dtype.kind = source.dtype.kind == Kind::kBfloat ? Kind::kBfloat : Kind::kFloat;
       op.result_dtype = source.dtype;
+      op.is_native = false;
     } else {
       source.dtype.kind = Kind::kFloat;
-      op.result_dtype = {std::is_integral_v<typename Op::Number> ? Kind::kUnsigned : Kind::kFloat,
-                         kBytes};
+      if constexpr (Op::kIsPlain) {
+        op.result_dtype = {std::is_integral_v<typename Op::Number> ? Kind::kUnsigned : Kind::kFloat,
+                           kBytes};
+        op.is_native = true;
+      }
     }
     source.is_aligned = true;
     source.weights.data = nullptr;
@@ -134,9 +137,10 @@ class Reducer {
   virtual ~Reducer() = default;
 
   virtual int value_bytes() const = 0;
-  // Of a GPU's team that takes a tile of one column, with kTailBits elements to an item.
-  virtual int team_size(Stream& stream, bool scans) const = 0;
-  // By teams of `size`, or if that is 0 by single work-items.
+  // A GPU's tile of one column has kTailBits elements for each of so many items. A scan's team has
+  // that size.
+  virtual int tile_items(Stream& stream, bool scans) const = 0;
+  // `size` is that number, or 0 if single work-items take the tiles.
   virtual void reduce_tiles(Stream& stream, const ReduceJob& job, Range tiles, int size) const = 0;
   // For plain operators. The results have a row for each element.
   virtual void scan_tiles(Stream& stream, const ReduceJob& job, Range tiles, int size,

@@ -107,10 +107,10 @@ Pass::Pass(Stream& stream, const Reduction& reduction, Index elements, const Run
   if (runs) input_bytes_ += elements * (runs->key_dtype.bytes + (runs->origins ? 8 : 0));
 
   if (columns_ == 1 && stream.gpu_kernels()) {
-    team_size_ = reducer_->team_size(stream, scans);
-    tile_ = team_size_ * kTailBits;
+    tile_items_ = reducer_->tile_items(stream, scans);
+    tile_ = tile_items_ * kTailBits;
     if (partial_bytes(tile_, 1) <= allowances_.partials.of(input_bytes_)) return;
-    team_size_ = 0;
+    tile_items_ = 0;
   }
   tile_ = columns_ == 1 && !stream.gpu_kernels() ? kReduceTuning.cpu.tile : column_tile();
 }
@@ -141,7 +141,7 @@ Segments Pass::find_runs(bool notes_keys) const {
   const Index bytes = words * sizeof(TailBits), noted = words * runs_->key_dtype.bytes;
   const bool is_whole = bytes <= allowances_.marks.of(input_bytes_);
   notes_keys &=
-      team_size_ && is_whole && !casts() && bytes + noted <= kWithNotedKeys.of(input_bytes_);
+      tile_items_ && is_whole && !casts() && bytes + noted <= kWithNotedKeys.of(input_bytes_);
   return segments_from_runs(stream_, segments, *runs_,
                             is_whole ? stream_.scratch<TailBits>(words) : nullptr,
                             notes_keys ? stream_.scratch<std::byte>(noted) : nullptr);
@@ -178,7 +178,7 @@ void Pass::run(const Segments& segments, Index blank_rows) const {
   for_each_part(segments, [&](ReduceJob& job, const Windows& windows) {
     if (blank_rows) reducer_->join(stream_, job, {JoinStep::Kind::kBlank, blank_rows});
     windows([&](const ReduceJob& window, Range tiles) {
-      reducer_->reduce_tiles(stream_, window, tiles, team_size_);
+      reducer_->reduce_tiles(stream_, window, tiles, tile_items_);
     });
     join_tiles(stream_, *reducer_, job);
   });
@@ -186,19 +186,19 @@ void Pass::run(const Segments& segments, Index blank_rows) const {
 
 void Pass::scan(const Segments& segments, bool is_exclusive) const {
   ScanStep step{is_exclusive, nullptr};
-  if (stream_.groups_may_wait() && team_size_ && reducer_->value_bytes() == 4 &&
+  if (stream_.groups_may_wait() && tile_items_ && reducer_->value_bytes() == 4 &&
       segments.tiles > 1 && segments.length <= stream_.gpu_tuning(kReduceTuning).longest_read_once)
     step.nodes = stream_.zeros<u64>(segments.tiles * 3 / 2 + 32);  // a ticket, and the tree
   for_each_part(segments, [&](ReduceJob& job, const Windows& windows) {
     if (!step.nodes && segments.tiles > 1) {
       job.only_opens = true;
       windows([&](const ReduceJob& window, Range tiles) {
-        reducer_->reduce_tiles(stream_, window, tiles, team_size_);
+        reducer_->reduce_tiles(stream_, window, tiles, tile_items_);
       });
       join_tiles(stream_, *reducer_, job);
     }
     windows([&](const ReduceJob& window, Range tiles) {
-      reducer_->scan_tiles(stream_, window, tiles, team_size_, step);
+      reducer_->scan_tiles(stream_, window, tiles, tile_items_, step);
     });
   });
 }
@@ -241,7 +241,7 @@ void Pass::for_each_part(const Segments& segments,
           reinterpret_cast<Index>(read.values) + job.columns.begin * read.dtype.bytes;
       read.is_aligned =
           first % std::min<int>(4 * read.dtype.bytes, kPackBytes) == 0 &&
-          (team_size_ || read.row_stride % lanes_across(reducer_->value_bytes()) == 0);
+          (tile_items_ || read.row_stride % lanes_across(reducer_->value_bytes()) == 0);
       visit(job, tiles);
     }
   };

@@ -49,7 +49,7 @@ class Pass {
   const DType read_;
   const Index columns_;
   Index input_bytes_;
-  int team_size_ = 0;
+  int tile_items_ = 0;
   int tile_;
 };
 

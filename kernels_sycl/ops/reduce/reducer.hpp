@@ -3,9 +3,8 @@
 
 #include "ops/reduce/cpu.hpp"
 #include "ops/reduce/gpu_columns.hpp"
-#include "ops/reduce/gpu_tiles.hpp"
+#include "ops/reduce/gpu_scan.hpp"
 #include "ops/reduce/join.hpp"
-#include "ops/reduce/scan.hpp"
 
 namespace sa {
 
@@ -16,25 +15,22 @@ class ReducerOf final : public Reducer {
 
   int value_bytes() const override { return sizeof(typename Op::Value); }
 
-  int team_size(Stream& stream, bool scans) const override {
-    const GpuReduceTuning& tuning = stream.gpu_tuning(kReduceTuning);
-    const int staged = tuning.stage_bytes / (kTailBits * value_bytes());
-    int size = sa::team_size<ReduceTiles<Op>>(stream, std::min(tuning.group_size, staged));
-    size = sa::team_size<ReduceTiles<Op, kOwnBytes>>(stream, size);
+  int tile_items(Stream& stream, bool scans) const override {
+    const int size = stream.gpu_tuning(kReduceTuning).group_size;
     if constexpr (Op::kIsPlain) {
-      if (scans)
-        size = sa::team_size<ScanTiles<Op, kScannedBytes>>(
-            stream, sa::team_size<ScanTiles<Op>>(stream, size));
+      if (scans) {
+        return team_size<ScanTiles<Op, kScannedBytes>>(stream,
+                                                       team_size<ScanTiles<Op>>(stream, size));
+      }
     }
     return size;
   }
 
   void reduce_tiles(Stream& stream, const ReduceJob& job, Range tiles, int size) const override {
     if (size) {
-      const Launch teams{tiles.size(), size, tiles.begin};
       is_usual<kOwnBytes>(op_, job) && !job.source.indices.data
-          ? launch<Team>(stream, "reduce.tiles", teams, ReduceTiles<Op, kOwnBytes>{op_, job})
-          : launch<Team>(stream, "reduce.tiles", teams, ReduceTiles<Op>{op_, job});
+          ? by_sub_groups(stream, tiles, ReduceTiles<Op, kOwnBytes>{op_, job})
+          : by_sub_groups(stream, tiles, ReduceTiles<Op>{op_, job});
     } else if (stream.gpu_kernels()) {
       const auto run = [&]<int kBytes>() {
         across_columns<ReduceColumns<Op, kBytes>>(stream, "reduce.columns", job, tiles, op_, job);
@@ -88,6 +84,12 @@ class ReducerOf final : public Reducer {
   static constexpr int kHalfBytes =
       Op::kWeighs && std::is_same_v<typename Op::Number, float> ? 2 : 0;
   static constexpr int kScannedBytes = Op::kWeighs ? kOwnBytes : 0;
+
+  template <class Kernel>
+  static void by_sub_groups(Stream& stream, Range tiles, const Kernel& kernel) {
+    const Launch teams{tiles.size(), team_size<Kernel>(stream, 1), tiles.begin};
+    launch<Team>(stream, "reduce.tiles", teams, kernel);
+  }
 
   template <class Kernel, class... Members>
   static void across_columns(Stream& stream, const char* name, const ReduceJob& job, Range tiles,

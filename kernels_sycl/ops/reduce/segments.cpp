@@ -173,7 +173,9 @@ Segments segments_of(Stream& stream, const Partition& partition, int tile) {
       if (group.id() == 0 && group.rank() == 0) *disordered = around.first_fault != kNowhere;
     }
     if (around.first_fault == kNowhere) {
-      const Range mine = block_of(group.id(), ceil_div(tiles + 1, groups), tiles + 1);
+      // The first groups take all searches, so that those run at once.
+      const Index share = std::max<Index>(ceil_div(tiles + 1, groups), group.size());
+      const Range mine = block_of(group.id(), share, tiles + 1);
       for (Index nth = mine.begin + group.rank(); nth < mine.end; nth += group.size()) {
         const Index segment = first_where<Index>(
             0, nth ? count : 0, [&](Index s) { return offsets[s + 1] > nth * tile; });

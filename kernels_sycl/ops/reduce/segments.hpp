@@ -40,42 +40,53 @@ struct Labels {
     if (offsets && run == 0) offsets[0] = 0;
   }
 
-  // The same for `count` runs, with several loads in flight.
+  // The same for `count` runs.
   template <class RangeOf>
-  SA_INLINE void write_all(const Team& team, Index first_run, u32 count, RangeOf range_of) const {
+  SA_INLINE void write_all(const SubGroup& sub, Index first_run, int count,
+                           RangeOf range_of) const {
     if (!first_keys) return;
-    constexpr u32 kInFlight = 4;
-    const u32 size = team.size();
-    u32 nth = team.rank();
-    const bool only_keys = !counts && !offsets;
-    if (only_keys && noted_keys && count <= size) {
-      const bool is_noted = nth > 0;
-      const Index at = is_noted ? team.id() * size + nth - 1 : range_of(0).begin;
-      if (nth < count)
-        store_bits(first_keys, key_bytes, first_run + nth,
-                   load_bits(is_noted ? noted_keys : keys, key_bytes, at));
-      return;
-    }
-    if (only_keys) {
-      with_width(key_bytes, [&]<class Bits>(Bits) {
-        for (; nth + (kInFlight - 1) * size < count; nth += kInFlight * size) {
-          Bits loaded[kInFlight];
+    if (!counts && !offsets)
+      return copy_keys(sub, first_run, count, keys, [&](int nth) { return range_of(nth).begin; });
+#pragma unroll 1
+    for (int nth = sub.lane(); nth < count; nth += sub.width())
+      write(first_run + nth, range_of(nth));
+  }
+
+  // The same for the `count` runs of a tile with `slots`, if their noted keys are all that it
+  // takes.
+  SA_INLINE bool copy_noted(const SubGroup& sub, Index tile, int slots, TileStart start,
+                            Index count) const {
+    if (!noted_keys || !first_keys || counts || offsets || count > slots) return false;
+    if (count > 0 && sub.lane() == 0) write(start.segment, {start.begin, start.begin});
+    copy_keys(sub, start.segment + 1, count - 1, noted_keys,
+              [&](int nth) { return tile * slots + nth; });
+    return true;
+  }
+
+  // With several loads in flight.
+  template <class PositionOf>
+  SA_INLINE void copy_keys(const SubGroup& sub, Index first_run, int count, const void* from,
+                           PositionOf position_of) const {
+    constexpr int kInFlight = 4;
+    with_width(key_bytes, [&]<class Bits>(Bits) {
+#pragma unroll 1
+      for (int nth = sub.lane(); nth < count; nth += kInFlight * sub.width()) {
+        Bits loaded[kInFlight];
+        load_padded(loaded, sub.width(), count - nth, 0,
+                    [&](int i) { return static_cast<const Bits*>(from)[position_of(nth + i)]; });
 #pragma unroll
-          for (u32 i = 0; i < kInFlight; ++i)
-            loaded[i] = static_cast<const Bits*>(keys)[range_of(nth + i * size).begin];
-#pragma unroll
-          for (u32 i = 0; i < kInFlight; ++i)
-            static_cast<Bits*>(first_keys)[first_run + nth + i * size] = loaded[i];
+        for (int i = 0; i < kInFlight; ++i) {
+          if (nth + i * sub.width() < count)
+            static_cast<Bits*>(first_keys)[first_run + nth + i * sub.width()] = loaded[i];
         }
-      });
-    }
-    for (; nth < count; nth += size) write(first_run + nth, range_of(nth));
+      }
+    });
   }
 };
 
 // They come from offsets, from runs, or are all `length` long.
 struct Segments {
-  static constexpr Index kCrowd = 64;
+  static constexpr Index kCrowd = 256;
 
   Index elements;
   int tile;
@@ -116,10 +127,11 @@ struct Segments {
 
   // A tile with this many segments passes over its empty ones. Other work-items write those, kCrowd
   // each.
+  SA_INLINE bool would_crowd(Index segments) const { return segments > 4 * Index{tile}; }
   SA_INLINE bool is_crowded(Index segments) const {
-    return segments > 4 * Index{tile} && !need_repair();
+    return would_crowd(segments) && !need_repair();
   }
-  Index crowds() const { return count > 4 * Index{tile} ? ceil_div(count, kCrowd) : 0; }
+  Index crowds() const { return would_crowd(count) ? ceil_div(count, kCrowd) : 0; }
 
   // Crowd `nth`, or nothing if it cannot lie in a crowded tile. Such a tile holds a whole block of
   // twice as many segments as it has elements, and all its others are in the blocks beside one.
@@ -138,28 +150,6 @@ struct Segments {
   SA_INLINE Index ending_after(Index position, Range segments) const {
     return first_where(segments.begin, segments.end,
                        [&](Index s) { return offset(s + 1) > position; });
-  }
-
-  // The team calls `visit(segment, range)` for each segment of a tile. Not for runs.
-  template <class Visit>
-  SA_INLINE void visit_offsets(const Team& team, Index nth, Visit visit) const {
-    const TileStart first = start(nth);
-    const Index stop = start(nth + 1).segment;
-    if (!is_crowded(stop - first.segment) && offsets.data) {
-      return walk_repaired(team, offsets, {first.segment + 1, stop + 1}, elements, first.begin,
-                           [&](Index i, Index, Range range) { visit(i - 1, range); });
-    }
-    const bool searches = is_crowded(stop - first.segment);
-    const Range mine = block_of(team.rank(), kTailBits, tile_range(nth));
-    Index segment = first.segment + (searches ? 0 : team.rank());
-    for (Index position = mine.begin;; segment += searches ? 1 : team.size()) {
-      if (searches) segment = ending_after(position, {segment, stop});
-      if (segment >= stop) return;
-      const Range range{offset(segment), offset(segment + 1)};
-      if (searches && range.end > mine.end) return;
-      [[clang::always_inline]] visit(segment, range);
-      position = range.end;
-    }
   }
 };
 

@@ -40,8 +40,7 @@ struct ColumnTiles {
 
 // Group sizes are upper bounds: a kernel's own limit and local memory may lower them.
 struct GpuReduceTuning {
-  int group_size;
-  int stage_bytes;  // local memory for a tile's results
+  int group_size;  // of a scan, which sets the length of all tiles of one column
   int column_group_size;
   ColumnTiles column_tiles;
   int longest_read_once;  // row of a scan: in longer ones, waiting for earlier tiles costs more
@@ -65,7 +64,6 @@ inline constexpr Tunings<GpuReduceTuning, CpuReduceTuning> kReduceTuning{
             .rows_ahead = 16,
             .most_bins = 16384},
     .gpu = {.group_size = 256,
-            .stage_bytes = 32768,
             .column_group_size = 128,
             .column_tiles = {.shortest = 32, .tasks = 1 << 16},
             .longest_read_once = 1 << 22},
