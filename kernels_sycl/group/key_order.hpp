@@ -28,11 +28,18 @@ struct Sieve {
   Word length;
   bool is_open;  // otherwise no key passes, whatever `passes` says
 
-  // Takes one key as a Word, or a Batch of them.
+  // These take one key as a Word, or a Batch of them.
   template <class Words>
-  SA_INLINE auto passes(Words keys) const {
-    const Words words = keys << kSpare;
-    return (words ^ (-(words >> (8 * sizeof(Word) - 1)) & turned)) - start <= length;
+  SA_INLINE Words place_of(Words keys) const {
+    return turn(keys << kSpare);
+  }
+  SA_INLINE auto passes(auto keys) const { return place_of(keys) - start <= length; }
+  SA_INLINE Word key_at(Word place) const { return turn(place) >> kSpare; }
+
+ private:
+  template <class Words>
+  SA_INLINE Words turn(Words words) const {
+    return words ^ (-(words >> (8 * sizeof(Word) - 1)) & turned);
   }
 };
 

@@ -118,17 +118,25 @@ struct PackedSpan {
     return i < head ? i : i + packs * Pack<T>::kSize;
   }
 
-  // Each item calls `visit(first, loaded)`, where loaded[p] is pack `first + p * group.size()` if
-  // there is one. All items make as many calls.
+  // Each item calls `visit(first, loaded)`, where loaded[p] is pack `first + p * group.size()`, or
+  // zeros if there is none. All items make as many calls.
   template <int kInFlight, class Group, class Visit>
   SA_INLINE void visit_packs(const Group& group, const T* data, Visit visit) const {
     const Count size = group.size();
     for (Count step = 0; step < packs; step += kInFlight * size) {
       const Count first = step + group.rank();
+      const T* own = data + pack_position(first);
+      const auto load = [&](int p) __attribute__((always_inline)) {
+        return load_pack(own + p * size * Pack<T>::kSize);
+      };
       Pack<T> loaded[kInFlight];
+      if (step + kInFlight * size <= packs) {
 #pragma unroll
-      for (int p = 0; p < kInFlight; ++p) {
-        if (first + p * size < packs) loaded[p] = load_pack(data + pack_position(first + p * size));
+        for (int p = 0; p < kInFlight; ++p) loaded[p] = load(p);
+      } else {
+#pragma unroll
+        for (int p = 0; p < kInFlight; ++p)
+          loaded[p] = first + p * size < packs ? load(p) : Pack<T>{};
       }
       [[clang::always_inline]] visit(first, loaded);
     }

@@ -1,5 +1,7 @@
 // Selection for a k that local memory cannot hold: a histogram pass for each digit of the k-th key,
-// a pass that counts each piece's winners, and one that writes them in index order.
+// a pass that counts each piece's winners, and one that writes them in index order. Few keys share
+// the first two digits, so each piece sets those aside, and only the last pass reads the rest
+// again.
 #include "group/histogram.hpp"
 #include "ops/top_k/job.hpp"
 
@@ -15,16 +17,26 @@ struct Tally {
   }
 };
 
+// What a piece has set aside, and how many of its other keys win.
+struct Aside {
+  u32 count;
+  u32 better;
+};
+
 template <class Bits>
 struct SelectByPasses {
   using Image = ImageOf<Bits>;
   static constexpr int kDigitPasses = sizeof(Bits);
   static constexpr int kSteps = kDigitPasses + 2;
+  static constexpr int kAsideStep = 2;
+  static constexpr Index kAsideShare = 32;  // one in so many of a piece's keys has room
 
   TopKJob<Bits> job;
   Index spacing;
   u64* histograms;  // [row][pass][digit]
-  Tally* tallies;   // [group]
+  Tally* tallies;   // [group]; null if all keys win
+  Aside* asides;    // [group]
+  Bits* aside_keys;
   int step;
 
   // The winners are the keys below `image`, and the first `ties` of those that equal it.
@@ -32,11 +44,19 @@ struct SelectByPasses {
     Image image = kMax<Image>;
     u64 ties = kMax<u64>;
     bool final = true;
+    int digits = 0;  // that were read
   };
 
-  static SA_INLINE Histogram<> lay_out(LocalMemory& memory) { return Histogram<>(memory); }
+  struct Local {
+    Histogram<> counts;
+    u32* set_aside;
+  };
 
-  void operator()(const Team& team, Histogram<> counts) const {
+  static SA_INLINE Local lay_out(LocalMemory& memory) {
+    return {Histogram<>(memory), memory.take<u32>(1)};
+  }
+
+  void operator()(const Team& team, Local local) const {
     // Each row has a first piece, and a further one for each mark.
     const Rows& rows = job.request.rows;
     const Index mark = team.id() - rows.count;
@@ -48,20 +68,29 @@ struct SelectByPasses {
     const Range piece = pieces[nth];
     const Threshold threshold = range.size() > job.request.k ? replay(team.sub, row) : Threshold{};
 
+    const Range room{piece.begin / kAsideShare, piece.end / kAsideShare};
+    const Bits* keys = job.keys() + piece.begin;
+    Aside left{static_cast<u32>(piece.size()), 0};
+    if (threshold.digits > kAsideStep && step <= kDigitPasses &&
+        asides[team.id()].count <= room.size()) {
+      keys = aside_keys + room.begin;
+      left = asides[team.id()];
+    }
+
     if (step < kDigitPasses) {
-      if (!threshold.final) count_digits(team, counts, piece, row, threshold.image);
+      if (!threshold.final) count_digits(team, local, keys, left.count, room, row, threshold.image);
     } else if (step == kDigitPasses) {
-      u32 better = 0, tied = 0;
-      for_each_element(team, job.keys() + piece.begin, static_cast<u32>(piece.size()),
-                       [&](Bits key, u32) {
-                         better += job.order(key) < threshold.image;
-                         tied += job.order(key) == threshold.image;
-                       });
+      u32 better = team.rank() == 0 ? left.better : 0, tied = 0;
+      for_each_element(team, keys, left.count, [&](Bits key, u32) {
+        better += job.order(key) < threshold.image;
+        tied += job.order(key) == threshold.image;
+      });
       const Tally tally = team.reduce(Tally{better, tied}, {}, Plus{});
       if (team.rank() == 0) tallies[team.id()] = tally;
     } else {
       Tally before{};
-      for (Index i = team.rank(); i < nth; i += team.size()) {
+      if (!tallies && team.rank() == 0) before.better = piece.begin - range.begin;
+      for (Index i = team.rank(); tallies && i < nth; i += team.size()) {
         before = before + tallies[i == 0 ? row : rows.count + pieces.first_mark + i - 1];
       }
       write(team, piece, row, threshold, team.reduce(before, {}, Plus{}));
@@ -78,24 +107,37 @@ struct SelectByPasses {
           pick_digit(sub, histograms + (row * kDigitPasses + pass) * kDigits, threshold.ties);
       threshold.image |= Image{pick.digit} << shift;
       threshold.ties -= pick.lower;
+      ++threshold.digits;
       if (pick.equal == threshold.ties)
-        return {threshold.image | ((Image{1} << shift) - 1), kMax<u64>, true};
+        return {threshold.image | ((Image{1} << shift) - 1), kMax<u64>, true, threshold.digits};
     }
     return threshold;
   }
 
-  SA_INLINE void count_digits(const Team& team, Histogram<> counts, Range piece, Index row,
-                              Image upper_digits) const {
-    counts.clear(team);
+  SA_INLINE void count_digits(const Team& team, Local local, const Bits* keys, u32 count,
+                              Range room, Index row, Image upper_digits) const {
+    local.counts.clear(team);
+    if (team.rank() == 0) *local.set_aside = 0;
     team.sync();
     const int shift = (kDigitPasses - 1 - step) * kDigitBits;
-    for_each_element(team, job.keys() + piece.begin, static_cast<u32>(piece.size()),
-                     [&](Bits key, u32) {
-                       const Image digit = (job.order(key) ^ upper_digits) >> shift;
-                       if (digit < kDigits) counts.add(team, digit);
-                     });
+    const bool sets_aside = kAsideStep < kDigitPasses && step == kAsideStep;
+    const u32 slots = room.size();
+    u32 better = 0;
+    bool has_room = sets_aside;
+    for_each_element(team, keys, count, [&](Bits key, u32) {
+      const Image image = job.order(key), digit = (image ^ upper_digits) >> shift;
+      better += image < upper_digits;
+      if (digit >= kDigits) return;
+      local.counts.add(team, digit);
+      if (!has_room) return;
+      const u32 slot = LocalAtomic<u32>(*local.set_aside).fetch_add(1);
+      if ((has_room = slot < slots)) aside_keys[room.begin + slot] = key;
+    });
     team.sync();
-    counts.add_to(team, histograms + (row * kDigitPasses + step) * kDigits);
+    local.counts.add_to(team, histograms + (row * kDigitPasses + step) * kDigits);
+    if (!sets_aside) return;
+    better = team.reduce(better, 0u, Plus{});
+    if (team.rank() == 0) asides[team.id()] = {*local.set_aside, better};
   }
 
   SA_INLINE void write(const Team& team, Range piece, Index row, Threshold threshold,
@@ -104,6 +146,7 @@ struct SelectByPasses {
     const SubGroup& sub = team.sub;
     const RowWriter writer = job.writer(row);
     const Index origin = job.request.rows.origin(row);
+    const bool is_held = writer.holds(piece.end - origin);
     for (Index tile = piece.begin; tile < piece.end; tile += kItems * team.size()) {
       const Index first = tile + team.first_striped(kItems);
       Image keys[kItems];
@@ -124,13 +167,14 @@ struct SelectByPasses {
       for (int i = 0; i < kItems; ++i) {
         const SubGroup::Mask better = sub.ballot(kinds[i] == 1);
         const SubGroup::Mask tied = sub.ballot(kinds[i] > 1);
+        if (!(better | tied)) continue;
         const auto count = [&](SubGroup::Mask lanes) -> u32 {
           return sycl::popcount(better & lanes) + (sycl::popcount(tied & lanes) << 16);
         };
         const Tally ahead = before + unpack(earlier + count(sub.lanes_below()));
         if (kinds[i] == 1 || (kinds[i] > 1 && ahead.tied < threshold.ties)) {
           writer.write<Bits>(ahead.better + std::min(ahead.tied, threshold.ties), keys[i],
-                             first + i * sub.width() - origin);
+                             first + i * sub.width() - origin, is_held);
         }
         earlier += count(~SubGroup::Mask{0});
       }
@@ -158,11 +202,17 @@ void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowe
       spacing /= 2;
     }
     const Index groups = groups_for(spacing);
-    const bool selects = rows.longest > request.k;
-    Kernel kernel{
-        TopKJob<Bits>(request, overflowed), spacing,
-        selects ? stream.zeros<u64>(rows.count * Kernel::kDigitPasses * kDigits) : nullptr,
-        stream.scratch<Tally>(groups), selects ? 0 : Kernel::kDigitPasses};
+    Kernel kernel{{request, overflowed}, spacing, nullptr, nullptr, nullptr, nullptr,
+                  Kernel::kSteps - 1};
+    if (rows.longest > request.k) {
+      kernel.step = 0;
+      kernel.histograms = stream.zeros<u64>(rows.count * Kernel::kDigitPasses * kDigits);
+      kernel.tallies = stream.scratch<Tally>(groups);
+      if (Kernel::kAsideStep < Kernel::kDigitPasses) {
+        kernel.asides = stream.scratch<Aside>(groups);
+        kernel.aside_keys = stream.scratch<Bits>(rows.elements() / Kernel::kAsideShare);
+      }
+    }
     const int size = team_size<Kernel>(stream, tuning.group_size);
     for (; kernel.step < Kernel::kSteps; ++kernel.step) {
       launch<Team>(stream, "top_k.pass", {groups, size}, kernel);

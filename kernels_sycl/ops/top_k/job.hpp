@@ -19,9 +19,16 @@ struct RowWriter {
   Index first_slot;
   PerRow::Number offset;
 
+  // Whether the columns up to this one all give indices that fit.
+  SA_INLINE bool holds(Index column) const {
+    return !offset.above_int64 && offset.low >= 0 && offset.low <= indices.highest() - column;
+  }
+
   template <class Bits>
-  SA_INLINE void write(Index slot, Bits key, Index column) const {
+  SA_INLINE void write(Index slot, Bits key, Index column, bool is_held = false) const {
     if (values) static_cast<Bits*>(values)[first_slot + slot] = key;
+    if (is_held) [[likely]]
+      return indices.set(first_slot + slot, offset.low + column);
     const Index highest = indices.highest();
     const bool above = offset.above_int64 || offset.low > highest - column;
     const Index sum = above ? highest : offset.low + column;
@@ -107,9 +114,10 @@ struct TopKJob {
                            Winners winner) const {
     const RowWriter row = writer(id);
     const Index first_column = range.begin - request.rows.origin(id);
+    const bool is_held = row.holds(first_column + range.size());
     for (Count slot = group.rank(); slot < winners; slot += group.size()) {
       const Winner<Bits> one = winner(slot);
-      row.write(slot, one.key, first_column + one.position);
+      row.write(slot, one.key, first_column + one.position, is_held);
     }
     pad(group, id, winners);
   }

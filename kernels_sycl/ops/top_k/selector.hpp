@@ -1,6 +1,7 @@
 // Selection with the candidates in local memory: sample, filter in one read, select exactly.
 #pragma once
 
+#include "group/choose.hpp"
 #include "group/histogram.hpp"
 #include "ops/top_k/candidate.hpp"
 #include "ops/top_k/probe.hpp"
@@ -101,6 +102,9 @@ class Selector {
 
  private:
   static constexpr u32 kMostCounted = 64;
+  static constexpr int kPack = Pack<Bits>::kSize;
+  static constexpr int kInFlight = sizeof(Bits) == 4 ? 8 : kPacksInFlight<Bits>;  // packs
+  static constexpr int kKeys = kInFlight * kPack;
 
   template <class Word>
   struct Bounds {
@@ -148,13 +152,13 @@ class Selector {
   }
 
   SA_INLINE Bounds<Image> hold(const Bits* keys, u32 count) {
-    constexpr int kInFlight = 4;
+    constexpr int kLoads = 4;
     Bounds<Image> images;
-    for (u32 first = team_.rank(); first < count; first += kInFlight * team_.size()) {
-      Image loaded[kInFlight];
+    for (u32 first = team_.rank(); first < count; first += kLoads * team_.size()) {
+      Image loaded[kLoads];
       load_striped(loaded, keys + first, team_.size(), count - first);
 #pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
+      for (int i = 0; i < kLoads; ++i) {
         if (first + i * team_.size() >= count) continue;
         const Image image = order_(loaded[i]);
         candidates_[first + i * team_.size()] = {first + i * team_.size(), image};
@@ -169,17 +173,17 @@ class Selector {
   // The sample is dealt into stripes, and only the best key of each competes. With several times
   // as many stripes as the rank, few of them hide a second key that would have counted.
   SA_INLINE Entry guess(const Bits* keys, u32 count, u32 k) {
-    constexpr int kInFlight = 4;
+    constexpr int kLoads = 4;
     const Probe<u32> probe(count, k, capacity_);
     const u32 stripes =
         std::min(ceil_div<u32>(4 * probe.rank, team_.size()) * team_.size(), probe.size);
     Bounds<Image> images;
     for (u32 stripe = team_.rank(); stripe < stripes; stripe += team_.size()) {
       Entry best = Entry::last();
-      for (u32 first = stripe; first < probe.size; first += kInFlight * stripes) {
-        Entry loaded[kInFlight];
+      for (u32 first = stripe; first < probe.size; first += kLoads * stripes) {
+        Entry loaded[kLoads];
 #pragma unroll
-        for (int i = 0; i < kInFlight; ++i) {
+        for (int i = 0; i < kLoads; ++i) {
           const u32 nth = first + i * stripes;
           loaded[i].position = probe.position(nth < probe.size ? nth : first);
           loaded[i].image = keys[loaded[i].position];
@@ -246,48 +250,64 @@ class Selector {
   // Holds the keys up to `threshold`, and counts them even if the buffer is full. The threshold's
   // ties reach to the end of its pack. `best` becomes the least image.
   SA_INLINE u32 filter(const Bits* keys, u32 count, Entry threshold, Image& best) {
-    constexpr int kPack = Pack<Bits>::kSize;
-    constexpr int kInFlight = sizeof(Bits) == 4 ? 8 : kPacksInFlight<Bits>;
-    static_assert(kInFlight * kPack <= 32, "each key has a bit of `passed`");
     if (team_.rank() == 0) shared_->appended = shared_->collected = 0;
     team_.sync();
     const Sieve<Bits> with_ties = order_.template up_to<Bits>(threshold.image);
     const Sieve<Bits> without_ties = order_.template below<Bits>(threshold.image);
     const PackedSpan span(keys, count);
     const u32 size = team_.size();
+    const u32 tying_packs =
+        threshold.position < span.head ? 0 : (threshold.position - span.head) / kPack + 1;
     span.template visit_packs<kInFlight>(team_, keys, [&](u32 first, const Pack<Bits>* packs) {
-      u32 passed = 0;
+      const auto bits_before = [&](u32 pack) __attribute__((always_inline)) {
+        u32 bits = 0;
+#pragma unroll 1
+        for (u32 own = first; own < pack; own += size) bits = bits << kPack | ((1u << kPack) - 1);
+        return bits;
+      };
+      Image places[kKeys];
 #pragma unroll
-      for (int p = 0; p < kInFlight; ++p) {
-        const bool ties_pass = span.pack_position(first + p * size) <= threshold.position;
-        const Sieve<Bits> sieve{with_ties.turned, ties_pass ? with_ties.start : without_ties.start,
-                                ties_pass ? with_ties.length : without_ties.length,
-                                ties_pass ? with_ties.is_open : without_ties.is_open};
-        if (first + p * size >= span.packs || !sieve.is_open) continue;
-#pragma unroll
-        for (int i = 0; i < kPack; ++i) {
-          if (sieve.passes(Image{packs[p].items[i]})) passed |= 1u << (p * kPack + i);
-        }
-      }
-      append(keys, passed, best,
+      for (int i = 0; i < kKeys; ++i)
+        places[i] = with_ties.place_of(Image{packs[i / kPack].items[i % kPack]});
+      const u32 last = first + (kInFlight - 1) * size;
+      const bool ties_pass = last < tying_packs;
+      u32 passed =
+          passing(places, {with_ties.turned, ties_pass ? with_ties.start : without_ties.start,
+                           ties_pass ? with_ties.length : without_ties.length,
+                           ties_pass ? with_ties.is_open : without_ties.is_open});
+      if (first < tying_packs && !ties_pass) [[unlikely]]
+        passed |= passing(places, with_ties) & bits_before(tying_packs);
+      if (last >= span.packs) [[unlikely]]
+        passed &= bits_before(span.packs);
+      append(places, passed,
              [&](u32 bit) { return span.pack_position(first + bit / kPack * size) + bit % kPack; });
     });
     for (u32 i = team_.rank(); i < span.loose; i += size) {
-      const Entry entry{span.loose_position(i), order_(keys[span.loose_position(i)])};
-      if (threshold < entry) continue;
+      const u32 position = span.loose_position(i);
+      const Image key = keys[position];
+      if (threshold < Entry{position, order_(key)}) continue;
       const u32 slot = LocalAtomic<u32>(shared_->appended).fetch_add(1);
-      if (slot < capacity_) candidates_[slot] = entry;
-      best = std::min(best, entry.image);
+      if (slot < capacity_) candidates_[slot] = {position, with_ties.place_of(key)};
     }
     team_.sync();
+    const u32 held = shared_->appended;
+#pragma unroll 2
+    for (u32 i = team_.rank(); i < (held <= capacity_ ? held : 0); i += size)
+      best = std::min(best, candidates_[i].image = order_(with_ties.key_at(candidates_[i].image)));
+    team_.sync();
     best = team_.reduce(best, kMax<Image>, Smaller{});
-    return shared_->appended;
+    return held;
   }
 
-  // Each lane notes the positions of its set bits. The sub-group then reads those keys again, a
-  // lane for each, while they are still in the cache.
+  // A bit for each key that passes.
+  static SA_INLINE u32 passing(const Image (&places)[kKeys], Sieve<Bits> sieve) {
+    return sieve.is_open ? choose_within(places, sieve.start, sieve.length) : 0;
+  }
+
+  // Until the row has been read, a candidate has its place on the sieve's circle for an image. That
+  // comes from the registers, since reading a key again would wait behind all loads in flight.
   template <class Position>
-  SA_INLINE void append(const Bits* keys, u32 passed, Image& best, Position position_of) {
+  SA_INLINE void append(const Image (&places)[kKeys], u32 passed, Position position_of) {
     const SubGroup& sub = team_.sub;
     if (!sub.ballot(passed)) return;
     const u32 upto = sub.inclusive_scan<u32>(sycl::popcount(passed), Plus{});
@@ -295,34 +315,22 @@ class Selector {
     u32 first = 0;
     if (sub.lane() == last_lane) first = LocalAtomic<u32>(shared_->appended).fetch_add(upto);
     first = sub.from_lane(first, last_lane);
-    const u32 end = first + sub.from_lane(upto, last_lane);
-    if (end > capacity_) return;
-    for (u32 slot = first + upto; passed;) {
+    if (first + sub.from_lane(upto, last_lane) > capacity_) return;
+    u32 slot = first + upto;
+    store_chosen<sizeof(Entry) / sizeof(Image)>(&candidates_[slot - sycl::popcount(passed)].image,
+                                                places, passed);
+    while (passed) {
       const u32 bit = 31 - sycl::clz(passed);
       passed ^= 1u << bit;
       candidates_[--slot].position = position_of(bit);
     }
-    sub.sync();
-#pragma unroll 1
-    for (u32 slot = first + sub.lane(); slot < end; slot += sub.width()) {
-      const Image image = order_(keys[candidates_[slot].position]);
-      candidates_[slot].image = image;
-      best = std::min(best, image);
-    }
   }
 
   SA_INLINE void collect(u32 held, Entry threshold) {
-    const SubGroup& sub = team_.sub;
-    for (u32 first = sub.id() * sub.width(); first < held; first += team_.size()) {
-      const u32 i = first + sub.lane();
-      const Entry entry = candidates_[std::min(i, held - 1)];
-      const bool wins = i < held && !(threshold < entry);
-      const SubGroup::Mask lanes = sub.ballot(wins);
-      u32 slot = 0;
-      if (sub.lane() == 0)
-        slot = LocalAtomic<u32>(shared_->collected).fetch_add(sycl::popcount(lanes));
-      slot = sub.from_lane(slot, 0) + sycl::popcount(lanes & sub.lanes_below());
-      if (wins) winners_[slot] = entry;
+#pragma unroll 1
+    for (u32 i = team_.rank(); i < held; i += team_.size()) {
+      const Entry entry = candidates_[i];
+      if (!(threshold < entry)) winners_[LocalAtomic<u32>(shared_->collected).fetch_add(1)] = entry;
     }
     team_.sync();
   }
