@@ -183,6 +183,26 @@ def test_the_last_kept_tie_is_exact(up, rng, tokens):
 
 
 @pytest.mark.parametrize("dtype", [np.dtype("f4"), BFLOAT16], ids=str)
+@pytest.mark.parametrize("kind", ["flat", "with NaN", "few values", "narrow", "lumpy"])
+def test_a_guessed_cut_is_the_exact_one(up, rng, dtype, kind):
+    """A min_p that cuts nothing makes the kernel search for the cut, and not guess it."""
+    shape = 32, 40_003
+    logits = rows_of(rng, "flat" if kind == "lumpy" else kind, shape)
+    if kind == "lumpy":
+        logits = np.round(logits * 30) / 30
+    # In a row that descends, the greatest uniform draws the last kept token.
+    logits[::2] = -np.sort(-logits[::2])
+    stored, view = storable(logits.astype(dtype))
+    settings = {
+        "top_p": np.repeat([0.3, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.999999], 4),
+        "uniform": np.where(np.arange(32) % 2, rng.random(32), LAST),
+    }
+    searched = host(sa.sample(up(stored), min_p=1e-30, **settings, **view))
+    assert_same(sa.sample(up(stored), **settings, **view), searched)
+    check(up, logits.astype(dtype), **settings)
+
+
+@pytest.mark.parametrize("dtype", [np.dtype("f4"), BFLOAT16], ids=str)
 @pytest.mark.parametrize("tokens", [333, 9001])
 def test_a_row_does_not_depend_on_its_batch(up, rng, dtype, tokens):
     logits, view = storable((2 * rng.standard_normal((300, tokens))).astype(dtype))

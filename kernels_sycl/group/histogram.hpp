@@ -8,6 +8,23 @@ namespace sa {
 inline constexpr int kDigitBits = 8;
 inline constexpr int kDigits = 1 << kDigitBits;
 
+// `count` is in local memory.
+template <class Count>
+SA_INLINE void count_one(const Solo&, Count& count) {
+  ++count;
+}
+
+SA_INLINE void count_one(const Team&, u32& count) {
+#ifdef __NVPTX__
+  // Only this unsigned form merges the lanes that hit one count; atomic_ref's takes them in turn.
+  // `address_space_cast` would be a function call.
+  const u32 address = reinterpret_cast<std::uintptr_t>((__attribute__((opencl_local)) u32*)&count);
+  asm volatile("red.shared.add.u32 [%0], 1;" ::"r"(address) : "memory");
+#else
+  LocalAtomic<u32>(count).fetch_add(1);
+#endif
+}
+
 // One or more tables, each with a count for every digit. No function here is a barrier.
 template <class Count = u32, int kTables = 1>
 class Histogram {
@@ -22,23 +39,9 @@ class Histogram {
     for (int i = group.rank(); i < kTables * kDigits; i += group.size()) counts_[i] = 0;
   }
 
-  template <class Digit>
-  SA_INLINE void add(const Solo&, Digit digit, int nth = 0) const {
-    ++table(nth)[digit];
-  }
-
-  template <class Digit>
-  SA_INLINE void add(const Team&, Digit digit, int nth = 0) const {
-    u32& count = table(nth)[digit];
-#ifdef __NVPTX__
-    // Only this unsigned form merges the lanes that hit one count; atomic_ref's takes them in turn.
-    // `address_space_cast` would be a function call.
-    const u32 address =
-        reinterpret_cast<std::uintptr_t>((__attribute__((opencl_local)) u32*)&count);
-    asm volatile("red.shared.add.u32 [%0], 1;" ::"r"(address) : "memory");
-#else
-    LocalAtomic<u32>(count).fetch_add(1);
-#endif
+  template <class Group, class Digit>
+  SA_INLINE void add(const Group& group, Digit digit, int nth = 0) const {
+    count_one(group, table(nth)[digit]);
   }
 
   // Counts each digit of `image` in its own table, the lowest in the first.

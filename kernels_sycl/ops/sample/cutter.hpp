@@ -244,17 +244,12 @@ class Cutter {
     for (int i = 0; i < kBatch; ++i) local_.bins[bins[i]] += amounts[i];
   }
 
-  // In halves, since local atomics of 64 bits are slow or missing. Most amounts have one half.
   template <class Positions>
   SA_INLINE void add(const Team&, Positions bins, Like<Index, Positions> amounts) const {
 #pragma unroll
     for (int i = 0; i < kLanesIn<Positions>; ++i) {
-      const Index amount = lane_of(amounts, i);
-      if (amount == 0) continue;
-      u32* halves = reinterpret_cast<u32*>(local_.bins + lane_of(bins, i));
-      const u32 low = amount;
-      const u32 high = (amount >> 32) + (LocalAtomic<u32>(halves[0]).fetch_add(low) > ~low);
-      if (high) LocalAtomic<u32>(halves[1]).fetch_add(high);
+      if (const Index amount = lane_of(amounts, i))
+        add_in_halves<LocalAtomic>(local_.bins[lane_of(bins, i)], amount);
     }
   }
 

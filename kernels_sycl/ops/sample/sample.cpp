@@ -1,4 +1,4 @@
-#include "ops/sample/cutter.hpp"
+#include "ops/sample/skimmer.hpp"
 #include "runtime/launch.hpp"
 
 namespace sa {
@@ -65,11 +65,10 @@ class RowDraw {
         masses_(job.masses + group.id() * chunks_),
         scale_{settled_.ruler, -kInfinity<Real>, 0} {}
 
-  SA_INLINE Index token(u32 most_bins) {
+  SA_INLINE Index token(const SampleTuning& tuning) {
     Real& greatest = scale_.greatest;
-    constexpr int kLanes = kListLanes<Group>;
     Lanes<Real, kLanes> seen = greatest;
-#pragma unroll 4
+#pragma unroll 1
     for (u32 i = group_.rank() * kLanes; i < chunks_; i += group_.size() * kLanes)
       seen = count_lanes<Whole, kLanes>() + i < chunks_
                  ? larger(seen, load_lanes<Real, kLanes>(maxima_ + i))
@@ -89,7 +88,7 @@ class RowDraw {
         masses_[i] = maxima_[i] == greatest;
     } else {
       const u64 total = choose_scale();
-      if (filters) chunks = filter(most_bins, top_p, total);
+      if (filters) chunks = filter(tuning, top_p, total);
     }
     group_.sync();
 
@@ -100,7 +99,7 @@ class RowDraw {
     const Reached chunk = reach(
         group_, shared, chunks, [&](u32 i) { return masses_[i]; },
         [&](u64 total) { return share_of(total, uniform) + 1; });
-    const u32 first = (filters ? live_[chunk.index] : chunk.index) * kChunk;
+    const u32 first = (chunks < chunks_ ? live_[chunk.index] : chunk.index) * kChunk;
     const auto weight = [&](u32 i) -> u64 {
       const Real logit = logits_[first + i];
       return greedy ? logit == greatest : kept_weights(logit, first + i);
@@ -113,6 +112,10 @@ class RowDraw {
  private:
   // All weights together then lose under 2^-kPrecision of their total to rounding.
   static constexpr int kPrecision = 21;
+  // Tokens so much deeper than the cut can be are a small part even of what it leaves out.
+  static constexpr int kTailDepth = 6;
+  static constexpr int kLanes =
+      std::max(kListLanes<Group>, 4);  // chunks that an item reads at once
 
   // If the row needs its total, that is the result, and each chunk's mass is its whole weight.
   SA_INLINE u64 choose_scale() {
@@ -132,9 +135,8 @@ class RowDraw {
   }
 
   SA_INLINE u64 weigh_chunks() const {
-    constexpr int kLanes = kListLanes<Group>;
     u64 total = 0;
-#pragma unroll 2
+#pragma unroll 1
     for (u32 first = group_.rank() * kLanes; first < chunks_; first += group_.size() * kLanes) {
       // A chunk has no weight unless one of its tokens has.
       const auto greatest = scale_.unrounded(load_lanes<Real, kLanes>(maxima_ + first));
@@ -151,8 +153,8 @@ class RowDraw {
   }
 
   // Finds the last kept token, and the masses of the live chunks. It returns how many those are.
-  SA_INLINE u32 filter(u32 most_bins, float top_p, u64 total) {
-    const Cuts cutter(group_, local_, most_bins, logits_, scale_);
+  SA_INLINE u32 filter(const SampleTuning& tuning, float top_p, u64 total) {
+    const Cuts cutter(group_, local_, tuning.most_bins, logits_, scale_);
     const u32 top_k = settled_.top_k;
     const Target nucleus =
         top_k ? Target{0, top_p} : Target{Target{0, top_p < 1 ? top_p : 0}.of(total)};
@@ -172,6 +174,16 @@ class RowDraw {
         (top_k || top_p < 1) && cutter.template cut<false>({{maxima_, nullptr, chunks_}}, kept,
                                                            !top_k, top_k ? Target{top_k} : nucleus);
     const u32 chunks = list_live(kept.last);
+
+    if (!top_k && top_p < 1 && deepest_ == kInfinity<float> && chunks_ >= tuning.fewest_skimmed &&
+        chunks > chunks_ / tuning.skimmed_share) {
+      const Skimmer<Group, Bits> skimmer{group_, local_,  tuning.most_bins, logits_,
+                                         scale_, chunks_, masses_};
+      last_ = kept.last;
+      if (skimmer.cut(cutter, skimmer.guess(total - nucleus.amount, depth + kTailDepth),
+                      nucleus.amount, last_))
+        return chunks_;
+    }
 
     if (top_k || top_p < 1) {
       typename Cuts::Source source{{}, live_, chunks};
@@ -265,7 +277,7 @@ struct Draw {
     if constexpr (std::is_same_v<Group, Solo>) {
       if (summarises) Summarise<Bits>{job, job.chunks, 1}(group);
     }
-    const Index token = RowDraw<Group, Bits>(group, job, local).token(tuning.most_bins);
+    const Index token = RowDraw<Group, Bits>(group, job, local).token(tuning);
     if (group.rank() == 0) job.request.results.set(job.first_row + group.id(), token);
   }
 };

@@ -14,8 +14,10 @@ struct SampleTuning {
   int group_size;               // of a row's team
   int shared_group_size;        // when there are more rows than compute units
   u32 most_bins;
-  u32 held;  // tokens in local memory
-  u32 few;   // up to this many, each finds its rank by counting those before it
+  u32 held;            // tokens in local memory
+  u32 few;             // up to this many, each finds its rank by counting those before it
+  u32 fewest_skimmed;  // chunks of a row
+  u32 skimmed_share;   // a row is skimmed if more than one in so many chunks may hold a kept token
 };
 
 inline constexpr Tunings<SampleTuning> kSampleTuning{
@@ -30,6 +32,8 @@ inline constexpr Tunings<SampleTuning> kSampleTuning{
             .most_bins = 1024,
             .held = 1024,
             .few = 16,
+            .fewest_skimmed = 128,
+            .skimmed_share = 2,
         },
     .gpu =
         {
@@ -42,6 +46,8 @@ inline constexpr Tunings<SampleTuning> kSampleTuning{
             .most_bins = 1024,
             .held = 1024,
             .few = 64,
+            .fewest_skimmed = 128,
+            .skimmed_share = 3,
         },
 };
 
