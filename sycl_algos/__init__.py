@@ -10,6 +10,7 @@ from ._arrays.queues import empty_cache
 from ._dpctl import ExecutionPlacementError
 from ._errors import DeviceError
 from ._ops.bags import embedding_bag, embedding_bag_grad
+from ._ops.beams import beam_step
 from ._ops.bounds import (
     BoundsError,
     BoundsFault,
@@ -50,6 +51,7 @@ __all__ = [
     "TopK",
     "UniqueAll",
     "argsort",
+    "beam_step",
     "bounds_check_indices",
     "embedding_bag",
     "embedding_bag_grad",

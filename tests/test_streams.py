@@ -170,6 +170,16 @@ def test_a_decoding_step_is_captured_with_its_settings_on_the_device(front, gpu,
     assert np.array_equal(host(tokens), drawn) == bool(options)
 
 
+def test_a_beam_step_is_captured(front, gpu, rng):
+    logits, scores = front.up(np.zeros((8, 2, 9000), "f4")), front.up(np.zeros((8, 2), "f4"))
+    (_, choices), replay = gpu.capture(lambda: front.sa.beam_step(logits, scores, 1))
+    for beam in (1, 0):
+        new = rng.standard_normal((8, 2, 9000), np.float32)
+        logits[...], scores[...] = front.up(new), front.up(99 * np.eye(2, dtype="f4")[beam])
+        replay()
+        assert_same(choices, 9000 * beam + new[:, beam].argmax(1, keepdims=True))
+
+
 def test_a_lexsort_a_scan_and_a_quantile_are_captured(front, gpu, rng):
     first, second = (front.up(np.zeros(300_000, "i8")) for _ in range(2))
     calls = front.sa

@@ -264,6 +264,8 @@ def test_host_offsets_may_change_before_the_backward_pass():
         lambda x: st.reduce(x),
         lambda x: st.scan(x),
         lambda x: st.quantile(x, 0.5),
+        lambda x: st.beam_step(x[None], 0, 2).values,
+        lambda x: st.beam_step(x.detach()[:, None], x, 2).values,
         lambda x: st.group((x.detach(), x)).keys[1],
         lambda x: st.groupby_reduce((x.detach(), x), x.detach()).keys[1],
         lambda x: st.scatter_reduce([0, 1, 0], x, size=2),
@@ -325,6 +327,7 @@ def operator_cases():
     yield "sort_by_key", (small, torch.randn(13, 2)), {}
     yield "sort_by_key", (torch.randn(3, 2), torch.randn(3, 2)), {"axis": None}
     yield "sample", (x(4, 9),), {"uniform": torch.rand(4), "top_p": 0.9, "top_k": small[:4]}
+    yield "beam_step", (torch.randn(2, 3, 9).half(), torch.randn(3), 4), {}
     yield "segment_reduce", (x(13, 2), offsets), {}
     for op in ("sum", "mean", "max", "argmin"):
         yield "segment_reduce", (small, offsets[2:], op), {}
@@ -339,7 +342,7 @@ def operator_cases():
     yield "bounds_check_indices", ([3], small.long(), offsets, "ignore"), {}
 
 
-@pytest.mark.parametrize("nth", range(23))
+@pytest.mark.parametrize("nth", range(24))
 def test_opcheck(nth):
     name, arguments, options = list(operator_cases())[nth]
     bound = inspect.signature(getattr(sa, name)).bind(*arguments, **options)

@@ -24,6 +24,11 @@ def calls(up, rng, sa=sycl_algos):
         yield lambda k=k: sa.top_k(a, k).indices, equals(np.argsort(-keys)[:k])
     logits = up(keys.astype("f4"))
     yield lambda: sa.sample(logits, top_p=0.5), equals(np.array(keys.argmax()))
+    beams = up(keys.astype("f4").reshape(2, -1))
+    yield (
+        lambda: sa.beam_step(beams, [-9, 0], 1).indices,
+        equals(75_000 + keys[75_000:].argmax()[None]),
+    )
     sums = np.diff(np.append(0, np.cumsum(keys))[offsets])
     yield lambda: sa.segment_reduce(a, bounds), equals(sums)
     groups = up(keys % 7)

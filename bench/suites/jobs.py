@@ -70,11 +70,10 @@ def searching(bench: Bench) -> Iterator[Contender]:
         expect(np.allclose(best, np.sort(totals)[:, :-9:-1], atol=1e-4), "the scores")
         expect(np.allclose(best, np.take_along_axis(totals, choices, 1), atol=1e-4), "the choices")
 
-    def peer(torch: Any, logits: Any, scores: Any, starts: Any) -> Any:
+    def peer(torch: Any, logits: Any, scores: Any) -> Any:
         return logits.log_softmax(-1).add_(scores[..., None]).flatten(1).topk(8)
 
-    inputs = logits, scores, np.arange(4, dtype=np.int32) * 50257
-    return race(bench, inputs, functools.partial(beam_search.step, k=8), peer, check)
+    return race(bench, (logits, scores), functools.partial(beam_search.step, k=8), peer, check)
 
 
 def clustering(bench: Bench) -> Iterator[Contender]:

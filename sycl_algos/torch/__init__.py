@@ -24,6 +24,7 @@ from sycl_algos import (
 from ._functions import for_tensors as _for_tensors
 
 argsort = _for_tensors(_plain.argsort)
+beam_step = _for_tensors(_plain.beam_step)
 bounds_check_indices = _for_tensors(_plain.bounds_check_indices)
 embedding_bag = _for_tensors(_plain.embedding_bag)
 embedding_bag_grad = _for_tensors(_plain.embedding_bag_grad)
@@ -56,6 +57,7 @@ __all__ = [
     "TopK",
     "UniqueAll",
     "argsort",
+    "beam_step",
     "bounds_check_indices",
     "embedding_bag",
     "embedding_bag_grad",

@@ -98,6 +98,13 @@ def _top_k_backward(grad: Tensor, shape: torch.Size, saved: Arguments) -> Tensor
     return spread.narrow(axis, 0, length).reshape(shape)
 
 
+def _fake_beam_step(given: Arguments) -> Layouts:
+    logits = given["logits"]
+    shape = [*logits.shape[:-2], given["k"]]
+    real = torch.float64 if logits.dtype == torch.float64 else torch.float32
+    return [(shape, real), (shape, given["index_dtype"])]
+
+
 def _with_uniform(given: Arguments) -> Arguments:
     logits, rng = given["logits"], given["rng"]
     if given["uniform"] is not None:
@@ -111,6 +118,7 @@ def _with_uniform(given: Arguments) -> Arguments:
 
 RULES = REDUCTION_RULES | {
     "argsort": Rule((None,), _fake_sort),
+    "beam_step": Rule(("logits", None), _fake_beam_step, factors=("scores",)),
     "bounds_check_indices": Rule(
         (None,), lambda given: [([len(_Findings._fields)], torch.int64)], ("indices", "offsets")
     ),

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "call/rows.hpp"
+#include "ops/sample/beams.hpp"
 #include "ops/sample/sample.hpp"
 
 namespace sa {
@@ -9,13 +10,25 @@ namespace {
 constexpr Interval kShare{0, 1};
 constexpr Interval kUniform{0, 1, false};
 
-const Operation kSample("sample", [](Call& call) {
-  const Array logits = call.array("logits");
+DType dtype_of_logits(const Call& call, const Array& logits) {
   const DType dtype = viewed_element(call, logits).dtype();
   if (!dtype.is_float()) {
     throw TypeError("logits has dtype ", logits.dtype_name(),
                     "; it must be float16, bfloat16, float32 or float64");
   }
+  return dtype;
+}
+
+Stream& start_on(Call& call, DType logits) {
+  Stream& stream = call.start();
+  if (logits.bytes == 8 && !stream.device().has_fp64)
+    throw DeviceError("logits has dtype float64, which ", stream.device().name, " lacks");
+  return stream;
+}
+
+const Operation kSample("sample", [](Call& call) {
+  const Array logits = call.array("logits");
+  const DType dtype = dtype_of_logits(call, logits);
   if (logits.rank() == 0) throw ValueError("logits has shape (); it needs an axis of tokens");
   const Index tokens = logits.shape[logits.rank() - 1];
   if (tokens > kMostTokens)
@@ -34,9 +47,7 @@ const Operation kSample("sample", [](Call& call) {
   const Element& index = call.index_element("index_dtype");
   const Call::Out out = call.out();
 
-  Stream& stream = call.start();
-  if (dtype.bytes == 8 && !stream.device().has_fp64)
-    throw DeviceError("logits has dtype float64, which ", stream.device().name, " lacks");
+  Stream& stream = start_on(call, dtype);
   SampleRequest request{.logits = call.dense(logits).data,
                         .dtype = dtype,
                         .rows = outer.product(),
@@ -52,6 +63,46 @@ const Operation kSample("sample", [](Call& call) {
   request.results = as_indices(results.work);
   sample(stream, request);
   call.deliver(results);
+});
+
+const Operation kBeamStep("beam_step", [](Call& call) {
+  const Array logits = call.array("logits");
+  const DType dtype = dtype_of_logits(call, logits);
+  const int rank = logits.rank();
+  if (rank < 2)
+    throw ValueError("logits has shape ", logits.shape, "; it needs axes of beams and of tokens");
+  const Index beams = logits.shape[rank - 2], tokens = logits.shape[rank - 1];
+  const Shape rows = logits.shape.without(rank - 1), requests = rows.without(rank - 2);
+  if (!call.value("scores")) throw TypeError("scores is None; it must be a number or an array");
+  const RealArgument scores(call, call.value("scores"), rows, 0, {-INFINITY, INFINITY});
+  const Value k = call.integer("k");
+  if (k.integer < 0 || k.integer > beams * tokens) {
+    throw ValueError("k=", call.caller.repr(k), " must lie between 0 and the ", beams * tokens,
+                     " continuations of ", beams, " beams with ", tokens, " tokens");
+  }
+  const Element& index = call.index_element("index_dtype");
+  if (beams * tokens - 1 > highest_index(index)) {
+    throw OverflowError(beams, " beams with ", tokens,
+                        " tokens do not fit in index_dtype=", index.name);
+  }
+
+  Stream& stream = start_on(call, dtype);
+  BeamRequest request{.logits = call.dense(logits).data,
+                      .dtype = dtype,
+                      .requests = requests.product(),
+                      .beams = beams,
+                      .tokens = tokens,
+                      .scores = scores.on_device(call),
+                      .k = k.integer};
+  const Shape shape = requests.with(rank - 2, k.integer);
+  const Output values =
+      call.output(shape, call.caller.element(dtype.bytes == 8 ? "float64" : "float32"));
+  const Output choices = call.output(shape, index);
+  request.values = values.work.data;
+  request.choices = as_indices(choices.work);
+  beam_step(stream, request);
+  call.deliver(values);
+  call.deliver(choices);
 });
 
 }  // namespace

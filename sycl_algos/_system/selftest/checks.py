@@ -96,6 +96,7 @@ def all_checks(queue: Any) -> Iterator[Check]:
     for dtype in ("float32", *doubles):
         for op in ("mean", "var", "logsumexp"):
             yield check("statistic", reducing.statistic, dtype, op)
+        yield check("beam_step", ordering.beam_step, dtype)
         yield check("embedding bags", reducing.bags, dtype)
     yield check("scatter, counts and a cast through indices", reducing.scatter)
     for source in ("int64", "float16", *doubles):

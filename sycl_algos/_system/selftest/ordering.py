@@ -66,6 +66,14 @@ def sample(queue: Any, dtype: str) -> Comparisons:
         yield sa.sample(logits, uniform=uniform, **settings, sycl_queue=queue), kept[wanted]
 
 
+def beam_step(queue: Any, dtype: str) -> Comparisons:
+    """The beams' logits are permutations of each other, and their scores interleave them."""
+    steps = np.random.default_rng(0).permuted(np.tile(np.arange(5000), (2, 3, 1)), axis=-1)
+    scores = np.array([0.25, 0.75, 0.5])
+    best = np.argsort(-(steps + scores[:, None]).reshape(2, -1))[:, :10]
+    yield sa.beam_step(steps.astype(dtype), scores, 10, sycl_queue=queue).indices, best
+
+
 def sort_with_fewer_passes(queue: Any, dtype: str) -> Comparisons:
     keys = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, 2**22).astype(dtype)
     yield sa.argsort(keys, sycl_queue=queue), np.argsort(keys, kind="stable")
