@@ -40,6 +40,10 @@ template <class Op, int kUsualBytes = 0>
 struct ReduceTiles {
   using Value = typename Op::Value;
   static constexpr int kItems = kTailBits, kLanes = 4;
+  // Whether a lane's registers hold all its elements while it finds the ends. It changes no result.
+  static constexpr bool kHoldsAll = kUsualBytes || kBytesInFlight >= 8 * kItems;
+  // Found by trial: with these, no kernel of 4-byte numbers spills on Intel's or AMD's GPUs.
+  static constexpr int kAtOnce = kHoldsAll ? kItems : sizeof(Value) > 8 ? 8 : 4;
   using Elements = Reader<Op, kLanes, true>;
   static constexpr int kMaxGroupSize = 32;
   static constexpr int kResidentGroups = kUsualBytes ? (sizeof(Value) == 4 ? 32 : 24) : 16;
@@ -76,29 +80,34 @@ struct ReduceTiles {
     int at = 0;
 #pragma unroll 1
     do {
-      // Load. Nothing waits for the elements until the ends have been found.
-      const int own = at + sub.lane() * kItems;
-      typename Elements::Words words[kItems / kLanes];
-      const u32 found = elements.fetch(words, tile.begin + own, job.results ? size - own : 0);
-      const u32 tails = ends.advance(at);
-
-      // Scan each lane's elements, then carry into its first segment from all before them.
-      if (job.results) {
+      // Scan each lane's elements.
+      Open<Value> open{identity_of<Op, 1>(), kHoldsAll ? 0 : ends.advance(at)};
+#pragma unroll 1
+      for (int part = 0; part < kItems; part += kAtOnce) {
+        const int own = at + sub.lane() * kItems + part;
+        typename Elements::Words words[kAtOnce / kLanes];
+        const u32 found = elements.fetch(words, tile.begin + own, job.results ? size - own : 0);
+        if (kHoldsAll) open.ends = ends.advance(at);  // while the loads are in flight
+        if (!job.results) break;
         // The identity workaround. Intel's GPU compiler has filled the registers of such an array
         // wrongly for 64-bit values on Max-series GPUs, unless it was brace-initialised with the
         // identity in its declaration; filling it afterwards did not help. Keep this form. No
         // result depends on what it puts there.
-        typename Elements::Values partials[kItems / kLanes] = {identity_of<Op, kLanes>()};
+        typename Elements::Values partials[kAtOnce / kLanes] = {identity_of<Op, kLanes>()};
         elements.lift_all(partials, words, found, tile.begin + own);
-        Open<Value> open{identity_of<Op, 1>(), tails};
 #pragma unroll
-        for (int i = 0; i < kItems; ++i) {
+        for (int i = 0; i < kAtOnce; ++i) {
           open.value = op(open.value, value_in(partials[i / kLanes], i % kLanes));
-          if (tails >> i & 1) mine[i] = std::exchange(open.value, identity_of<Op, 1>());
+          if (open.ends >> part >> i & 1)
+            mine[part + i] = std::exchange(open.value, identity_of<Op, 1>());
         }
+      }
+
+      // Carry into each lane's first segment from all before it.
+      if (job.results) {
         const auto scanned = scan_open(sub, op, open);
-        if (tails) {
-          Value& first = mine[sycl::ctz(tails)];
+        if (open.ends) {
+          Value& first = mine[sycl::ctz(open.ends)];
           first = op(join_open(op, {carry, 0}, scanned.before).value, first);
         }
         carry = sub.from_lane(join_open(op, {carry, 0}, scanned.total).value, sub.width() - 1);

@@ -67,7 +67,7 @@ struct Labels {
   template <class PositionOf>
   SA_INLINE void copy_keys(const SubGroup& sub, Index first_run, int count, const void* from,
                            PositionOf position_of) const {
-    constexpr int kInFlight = 4;
+    constexpr int kInFlight = kBytesInFlight / 32;
     with_width(key_bytes, [&]<class Bits>(Bits) {
 #pragma unroll 1
       for (int nth = sub.lane(); nth < count; nth += kInFlight * sub.width()) {

@@ -9,7 +9,7 @@ namespace sa {
 class StretchEnds {
  public:
   static constexpr int kItems = kTailBits;
-  static constexpr int kInFlight = 4;  // offsets of one lane
+  static constexpr int kInFlight = kBytesInFlight / 32;  // offsets of one lane
 
   struct Local {
     u32* words;
