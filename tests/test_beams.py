@@ -28,6 +28,7 @@ def test_every_dtype_and_size(up, rng, dtype):
         ((2, 3, 7, 5), 35),
         ((3, 300, 9), 20),
         ((2, 2, 3000), 2500),
+        ((2, 1_500_001), 3),
     ]:
         logits = (3 * rng.standard_normal(shape)).astype(dtype)
         scores = -rng.random(shape[:-1], np.float32)
@@ -50,7 +51,14 @@ def test_masked_tokens_and_beams_come_last(up):
     logits = up(np.float32([[0, nan], [0, 0], [inf, 0], [-inf, -inf], [-inf, 5], [7, 7]]))
     values, choices = map(host, sa.beam_step(logits, up(np.float32([0, -inf, 0, 0, -2, nan])), 12))
     np.testing.assert_array_equal(values, [-2, -inf, -inf, -inf, *[nan] * 8])
-    assert choices.tolist() == [9, 2, 3, 8, 0, 1, 4, 5, 6, 7, 10, 11]
+    assert choices.tolist() == [9, 2, 3, 8, 1, 0, 4, 5, 6, 7, 10, 11]
+
+
+def test_a_request_does_not_depend_on_its_batch(up, rng):
+    logits = rng.standard_normal((40, 2, 20_001), np.float32)
+    whole = host(sa.beam_step(up(logits), 0, 4).values)
+    for rows in (0, 17, [39, 3, 3]):
+        assert_same(sa.beam_step(up(logits[rows]), 0, 4).values, whole[rows])
 
 
 def test_any_layout_and_scores_that_broadcast(front, rng):

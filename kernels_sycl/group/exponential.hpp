@@ -20,7 +20,7 @@ SA_INLINE Reals halved(Reals depths) {
   if constexpr (!kWide) return map_lanes(power, [](float p) { return __nvvm_ex2_approx_ftz_f(p); });
 #endif
   // Adding kRound leaves the nearest integer in the low bits. A Taylor series does the rest.
-  constexpr int kFraction = std::numeric_limits<Real>::digits - 1, kDegree = kWide ? 13 : 6;
+  constexpr int kFraction = std::numeric_limits<Real>::digits - 1, kDegree = kWide ? 14 : 6;
   constexpr Real kRound = u64{3} << (kFraction - 1);
   constexpr auto kTerms = [] {
     std::array<Real, kDegree + 1> terms{1};
@@ -29,9 +29,12 @@ SA_INLINE Reals halved(Reals depths) {
   }();
   const Reals whole = power + kRound;
   const Reals rest = power - (whole - kRound);
-  Reals series = kTerms[kDegree];
+  // Terms are taken in pairs, which shortens the chain of steps that wait for each other.
+  Reals series = kTerms[kDegree] * rest + kTerms[kDegree - 1];
 #pragma unroll
-  for (int i = kDegree; i-- > 0;) series = series * rest + kTerms[i];
+  for (int i = kDegree - 2; i > 0; i -= 2)
+    series = series * (rest * rest) + (kTerms[i] * rest + kTerms[i - 1]);
+  series = series * rest + 1;
   using Word = std::conditional_t<kWide, u64, u32>;
   return same_bits<Real>(same_bits<Word>(series) + (same_bits<Word>(whole) << kFraction));
 }

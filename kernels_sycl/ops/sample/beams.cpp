@@ -1,13 +1,55 @@
 // Only a beam's own k best tokens can win, so no other log-probability is computed.
 #include "ops/sample/beams.hpp"
 
-#include "group/exponential.hpp"
-#include "ops/reduce/reduce.hpp"
+#include "ops/sample/job.hpp"
 #include "ops/top_k/top_k.hpp"
 #include "runtime/launch.hpp"
 
 namespace sa {
 namespace {
+
+// The weight of each piece of each beam, with the beam's greatest logit as 1.
+template <class Bits>
+struct WeighBeams {
+  using Real = RealOf<Bits>;
+
+  BeamRequest request;
+  Index each;       // candidates of a beam
+  RealPerRow best;  // their logits
+  u32 piece;        // chunks
+  u32 pieces;       // of a beam
+  Real* weights;
+
+  template <class Group>
+  void operator()(const Group& group) const {
+    const Index row = group.id() / pieces;
+    const u32 tokens = request.tokens, first = (group.id() - row * pieces) * piece;
+    const Logits<Bits> logits{static_cast<const Bits*>(request.logits) + row * tokens, tokens,
+                              request.dtype.kind};
+    const Real greatest = best.at<Real>(row * each);
+    // Kahan's sum, since a piece may be very long.
+    Batch<Real> sums = 0, excess = 0;
+    logits.visit_chunks(
+        group, std::min(piece, ceil_div(tokens, kChunk) - first),
+        [&](u32 nth) { return first + nth; },
+        [&](u32, const auto& batches, auto) {
+          Batch<Real> own = -excess;
+      // Two batches at a time, since a CPU would otherwise wait for each step of the series.
+#pragma unroll
+          for (u32 b = 0; b < std::size(batches); b += 2) {
+            Lanes<Real, 2 * kBatch> both;
+            both.lo = batches[b];
+            both.hi = batches[b + 1];
+            both = halved<Real>((greatest - both) * std::numbers::log2e_v<Real>);
+            own += both.lo + both.hi;
+          }
+          const Batch<Real> before = std::exchange(sums, sums + own);
+          excess = sums - before - own;
+        });
+    const Real weight = group.reduce(sum_of(sums), Real{0}, Plus{});
+    if (group.rank() == 0) weights[group.id()] = weight;
+  }
+};
 
 // Each beam's candidates are in order, so one finds its rank by a search in each other beam.
 template <class Real>
@@ -16,22 +58,26 @@ struct MergeBeams {
   Index each;           // candidates of a beam
   RealPerRow logits;    // of the candidates
   const Index* tokens;  // likewise
-  const Real* totals;   // each beam's logsumexp
+  u32 pieces;
+  const Real* weights;
 
   struct Beam {
     Index first;  // candidate
-    Real total;
+    Real greatest;
+    Real log_weight;  // NaN unless `greatest` is finite
     Real score;
   };
 
   SA_INLINE Beam beam_in(Index row) const {
-    const Real total = totals[row];
-    return {row * each, total == kInfinity<Real> ? std::numeric_limits<Real>::quiet_NaN() : total,
-            request.scores.at<Real>(row)};
+    const Real greatest = logits.at<Real>(row * each);
+    Real weight = greatest - greatest;
+#pragma unroll 4
+    for (u32 i = 0; i < pieces; ++i) weight += weights[row * pieces + i];
+    return {row * each, greatest, sycl::log(weight), request.scores.at<Real>(row)};
   }
 
   SA_INLINE Real value_of(const Beam& beam, Index nth) const {
-    return logits.at<Real>(beam.first + nth) - beam.total + beam.score;
+    return logits.at<Real>(beam.first + nth) - beam.greatest - beam.log_weight + beam.score;
   }
 
   // NaN comes last.
@@ -57,40 +103,42 @@ struct MergeBeams {
   }
 };
 
-template <class Real>
-void beam_step_in(Stream& stream, const BeamRequest& request) {
+template <class Bits>
+void beam_step_as(Stream& stream, const BeamRequest& request) {
+  using Real = RealOf<Bits>;
   const Index rows = request.requests * request.beams, each = std::min(request.k, request.tokens);
-  const DType dtype = request.dtype;
-  void* logits = stream.scratch<std::byte>(rows * each * dtype.bytes);
+  // These depend on the beam's length alone, so the batch changes no bit of its weight.
+  const u32 chunks = ceil_div<Index>(request.tokens, kChunk);
+  const u32 piece = std::max(kBeamTuning.shortest_piece, ceil_div(chunks, kBeamTuning.most_pieces));
+  const u32 pieces = ceil_div(chunks, piece);
+  const int size = std::min(kBeamTuning.group_size, chunks * kChunkItems<Team>);
+
+  Bits* best = stream.scratch<Bits>(rows * each);
   Index* tokens = stream.scratch<Index>(rows * each);
-  Real* totals = stream.scratch<Real>(rows);
-  {
-    const Stream::Phase phase(stream);
-    top_k(stream, {.keys = request.logits,
-                   .rows = Rows::uniform(rows, request.tokens),
-                   .order = {.dtype = dtype, .descending = true},
-                   .k = each,
-                   .arrangement = Arrangement::kByRank,
-                   .values = logits,
-                   .indices = {tokens}});
-  }
-  Reduction reduction{.values = request.logits,
-                      .dtype = dtype,
-                      .rows = rows * request.tokens,
-                      .columns = 1,
-                      .op = Operator::kLogSumExp,
-                      .result_dtype = {Kind::kFloat, sizeof(Real)},
-                      .results = totals};
-  segment_reduce(stream, {&reduction, 1}, {reduction.rows, rows});
+  Real* weights = stream.scratch<Real>(rows * pieces);
+  // A NaN ranks first, and so spoils its whole beam.
+  top_k(stream, {.keys = request.logits,
+                 .rows = Rows::uniform(rows, request.tokens),
+                 .order = {.dtype = request.dtype, .descending = true, .nan_first = true},
+                 .k = each,
+                 .arrangement = Arrangement::kByRank,
+                 .values = best,
+                 .indices = {tokens}});
+  const RealPerRow logits{0, best, request.dtype};
+  launch_either(stream, "sample.weigh_beams", rows * pieces, size,
+                WeighBeams<Bits>{request, each, logits, piece, pieces, weights});
   for_each(stream, "sample.merge_beams", rows * each,
-           MergeBeams<Real>{request, each, {0, logits, dtype}, tokens, totals});
+           MergeBeams<Real>{request, each, logits, tokens, pieces, weights});
 }
 
 }  // namespace
 
 void beam_step(Stream& stream, const BeamRequest& request) {
   if (request.requests == 0 || request.k == 0) return;
-  (request.dtype.bytes == 8 ? beam_step_in<double> : beam_step_in<float>)(stream, request);
+  const int bytes = request.dtype.bytes;
+  (bytes == 2   ? beam_step_as<u16>
+   : bytes == 4 ? beam_step_as<u32>
+                : beam_step_as<u64>)(stream, request);
 }
 
 }  // namespace sa

@@ -11,7 +11,7 @@ struct BeamRequest {
   DType dtype;
   Index requests;
   Index beams;
-  Index tokens;
+  Index tokens;  // at most kMostTokens
   RealPerRow scores;
   Index k;          // at most beams * tokens
   void* values;     // (requests, k): float64 if the logits are, else float32

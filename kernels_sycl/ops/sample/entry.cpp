@@ -19,6 +19,13 @@ DType dtype_of_logits(const Call& call, const Array& logits) {
   return dtype;
 }
 
+Index tokens_in(const Array& logits) {
+  const Index tokens = logits.shape[logits.rank() - 1];
+  if (tokens > kMostTokens)
+    throw ValueError("logits has rows of ", tokens, "; they may have at most ", kMostTokens);
+  return tokens;
+}
+
 Stream& start_on(Call& call, DType logits) {
   Stream& stream = call.start();
   if (logits.bytes == 8 && !stream.device().has_fp64)
@@ -30,9 +37,7 @@ const Operation kSample("sample", [](Call& call) {
   const Array logits = call.array("logits");
   const DType dtype = dtype_of_logits(call, logits);
   if (logits.rank() == 0) throw ValueError("logits has shape (); it needs an axis of tokens");
-  const Index tokens = logits.shape[logits.rank() - 1];
-  if (tokens > kMostTokens)
-    throw ValueError("logits has rows of ", tokens, "; they may have at most ", kMostTokens);
+  const Index tokens = tokens_in(logits);
   const Shape outer = logits.shape.without(logits.rank() - 1);
   const RealArgument temperature(call, call.value("temperature"), outer, 1, {0, INFINITY});
   const PerRowArgument top_k(call, "top_k", outer, 0);
@@ -71,7 +76,7 @@ const Operation kBeamStep("beam_step", [](Call& call) {
   const int rank = logits.rank();
   if (rank < 2)
     throw ValueError("logits has shape ", logits.shape, "; it needs axes of beams and of tokens");
-  const Index beams = logits.shape[rank - 2], tokens = logits.shape[rank - 1];
+  const Index beams = logits.shape[rank - 2], tokens = tokens_in(logits);
   const Shape rows = logits.shape.without(rank - 1), requests = rows.without(rank - 2);
   if (!call.value("scores")) throw TypeError("scores is None; it must be a number or an array");
   const RealArgument scores(call, call.value("scores"), rows, 0, {-INFINITY, INFINITY});

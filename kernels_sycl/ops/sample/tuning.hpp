@@ -51,6 +51,16 @@ inline constexpr Tunings<SampleTuning> kSampleTuning{
         },
 };
 
+// How a beam is cut to be weighed.
+struct BeamTuning {
+  u32 shortest_piece;  // chunks
+  u32 most_pieces;
+  u32 group_size;
+};
+
+inline constexpr BeamTuning kBeamTuning{
+    .shortest_piece = 128, .most_pieces = 16, .group_size = 128};
+
 // Rows are taken in slabs whose scratch is at most this, plus a fifth of all logits.
 inline constexpr Index kSlabBytes = 8 << 20;
 

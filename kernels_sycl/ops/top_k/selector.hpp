@@ -103,7 +103,8 @@ class Selector {
  private:
   static constexpr u32 kMostCounted = 64;
   static constexpr int kPack = Pack<Bits>::kSize;
-  static constexpr int kInFlight = sizeof(Bits) == 4 ? kBytesInFlight / kPackBytes : kPacksInFlight<Bits>;  // packs
+  static constexpr int kInFlight =
+      sizeof(Bits) == 4 ? kBytesInFlight / kPackBytes : kPacksInFlight<Bits>;  // packs
   static constexpr int kKeys = kInFlight * kPack;
 
   template <class Word>

@@ -84,6 +84,7 @@ def all_checks(queue: Any) -> Iterator[Check]:
     yield check("medians of groups", reducing.medians)
     for dtype in ("float32", "float16", *doubles):
         yield check("sample", ordering.sample, dtype)
+        yield check("beam_step", ordering.beam_step, dtype)
     for dtype, op in itertools.product(["float32", "int64", *doubles], ["sum", "prod"]):
         yield check("reduce", reducing.reduce, dtype, op)
     for dtype, op in [
@@ -96,7 +97,6 @@ def all_checks(queue: Any) -> Iterator[Check]:
     for dtype in ("float32", *doubles):
         for op in ("mean", "var", "logsumexp"):
             yield check("statistic", reducing.statistic, dtype, op)
-        yield check("beam_step", ordering.beam_step, dtype)
         yield check("embedding bags", reducing.bags, dtype)
     yield check("scatter, counts and a cast through indices", reducing.scatter)
     for source in ("int64", "float16", *doubles):

@@ -68,7 +68,7 @@ def sample(queue: Any, dtype: str) -> Comparisons:
 
 def beam_step(queue: Any, dtype: str) -> Comparisons:
     """The beams' logits are permutations of each other, and their scores interleave them."""
-    steps = np.random.default_rng(0).permuted(np.tile(np.arange(5000), (2, 3, 1)), axis=-1)
+    steps = np.random.default_rng(0).permuted(np.tile(np.arange(2000), (2, 3, 1)), axis=-1)
     scores = np.array([0.25, 0.75, 0.5])
     best = np.argsort(-(steps + scores[:, None]).reshape(2, -1))[:, :10]
     yield sa.beam_step(steps.astype(dtype), scores, 10, sycl_queue=queue).indices, best
