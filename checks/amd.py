@@ -28,12 +28,10 @@ _NT_AMDGPU_METADATA = 32
 # The compiler allows 128 registers, so that a group may have 1024 items. These kernels want more,
 # and may spill up to this many.
 _KNOWN_SPILLS = {
-    r"SelectLocally<u32, true>": 16,
     r"Draw<Team, u32>": 56,
-    r"SearchRows<u32>": 96,
-    r"Draw<Team, u(16|64)>|SearchRows<u(8|16|64)>": 152,
+    r"Draw<Team, u16>": 152,
     r"Packing::Packing": 32,
-    r"(SearchPieces|MarkTails)<u64>|ReduceColumns<LogSumExp<double>": 8,
+    r"SearchPieces<u64>": 8,
     r"JoinTiles<Spread<double>": 40,
 }
 

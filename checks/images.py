@@ -102,5 +102,6 @@ def may_spill(name: str) -> bool:
     for_a_cpu, for_nvidia = "SoloEntry", r"Entry<Team, ScatterTile<.*, true>"
     top_k_of_other_widths = r"Entry<Team, Select\w+<u(8|16|64)\b"
     # Sum<u64> is not among these, since it also sums 4-byte integers.
-    of_8_bytes = r"Entry<\w+, (Reduce\w+<(?!Sum<u64)\w+|MarkTails|Draw|WeighBeams)<(Team, )?(u64|double)>"
+    kinds = r"Reduce\w+<(?!Sum<u64)\w+|MarkTails|Draw|WeighBeams|SearchRows"
+    of_8_bytes = rf"Entry<\w+, ({kinds})<(Team, )?(u64|double)>"
     return bool(re.match(f"{for_a_cpu}|{for_nvidia}|{top_k_of_other_widths}|{of_8_bytes}", name))

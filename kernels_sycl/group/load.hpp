@@ -130,7 +130,8 @@ struct PackedSpan {
         return load_pack(own + p * size * Pack<T>::kSize);
       };
       Pack<T> loaded[kInFlight];
-      if (step + kInFlight * size <= packs) {
+      // Only NVIDIA's registers have room for a second form without the tests.
+      if (kBytesInFlight > 64 && step + kInFlight * size <= packs) {
 #pragma unroll
         for (int p = 0; p < kInFlight; ++p) loaded[p] = load(p);
       } else {

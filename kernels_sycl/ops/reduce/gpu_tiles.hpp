@@ -41,7 +41,7 @@ struct ReduceTiles {
   using Value = typename Op::Value;
   static constexpr int kItems = kTailBits, kLanes = 4;
   // Whether a lane's registers hold all its elements while it finds the ends. It changes no result.
-  static constexpr bool kHoldsAll = kUsualBytes || kBytesInFlight >= 8 * kItems;
+  static constexpr bool kHoldsAll = (kUsualBytes && Op::kIsPlain) || kBytesInFlight >= 8 * kItems;
   // Found by trial: with these, no kernel of 4-byte numbers spills on Intel's or AMD's GPUs.
   static constexpr int kAtOnce = kHoldsAll ? kItems : sizeof(Value) > 8 ? 8 : 4;
   using Elements = Reader<Op, kLanes, true>;
