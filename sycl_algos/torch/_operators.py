@@ -199,7 +199,10 @@ class Operator:
 
     def _backward(self, ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         found = gradients(ctx, grads)
-        return tuple(found.get(slot.parameter) for slot in self._slots)
+        return tuple(
+            found.get(slot.parameter) if slot.declaration.startswith("Tensor") else None
+            for slot in self._slots
+        )
 
     def __call__(self, arguments: Arguments) -> Parts:
         name, out = self._operation.name, arguments.get("out")
