@@ -37,10 +37,14 @@ def test_gpu_kernels_at_each_width_with_32_kib_of_local_memory(width, group_size
         {64: ONE_REDUCTION, 32: ONE_OPERATOR}.get(width, ONE_DTYPE),
         CL_CONFIG_CPU_VECTORIZER_MODE=str(width),
         CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE="32KB",
-        # Unrolling and register allocation take most of the compiler's time at these widths.
+        # Unrolling and register allocation take most of the compiler's time at these widths. The
+        # last option avoids a crash of that compiler.
         CL_CONFIG_LLVM_OPTIONS=(
-            "-unroll-threshold=0 -pragma-unroll-threshold=0 -optimize-regalloc=false"
+            "-unroll-threshold=0 -pragma-unroll-threshold=0 -optimize-regalloc=false "
+            "-sycl-barrier-copy-instruction-threshold=0"
         ),
+        # With these settings a kernel's frame can pass the 8 MiB that the driver gives a thread.
+        CL_CONFIG_STACK_EXTRA_SIZE="32MB",
         SYCL_ALGOS_KERNELS="gpu",
         SYCL_ALGOS_MAX_GROUP_SIZE=str(group_size),
     )
