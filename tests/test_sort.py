@@ -98,6 +98,17 @@ def test_any_set_of_passes_may_be_skipped(up, rng, in_place):
         assert_same(result.values, order)
 
 
+@pytest.mark.parametrize("keys_in_place", [False, True])
+@pytest.mark.parametrize("values_in_place", [False, True])
+def test_equal_keys_reach_each_output(up, keys_in_place, values_in_place):
+    keys, values = np.full(140_000, 7), np.arange(140_000)
+    a, b = up(keys), up(values)
+    out = a if keys_in_place else up(-keys), b if values_in_place else up(-values)
+    sa.sort_by_key(a, b, out=out)
+    assert_same(out[0], keys)
+    assert_same(out[1], values)
+
+
 @pytest.mark.parametrize("dtype", KEY_DTYPES, ids=str)
 def test_bit_ranges(up, rng, dtype):
     width = 8 * dtype.itemsize

@@ -52,6 +52,14 @@ PATTERNS = {
     "any floats": lambda rng, count: hostile(rng, count, "f4"),
     "any wide floats": lambda rng, count: hostile(rng, count, "f8"),
     "few distinct": lambda rng, count: rng.choice(rng.integers(-(2**63), 2**63, 300), count),
+    "all equal": lambda rng, count: np.full(count, 7, "u4"),
+    "zeros of both signs": lambda rng, count: rng.choice(np.float32([0.0, -0.0]), count),
+    "three values": lambda rng, count: rng.integers(-1, 2, count, "i4"),
+    "one digit": lambda rng, count: rng.integers(512, 768, count),
+    "one digit and outliers": lambda rng, count: rng.permutation(
+        np.append(rng.integers(512, 768, count - 4), [3, 511, 768, 900])
+    ),
+    "long stretches": lambda rng, count: -np.arange(count) // 100_000,
     "skewed": lambda rng, count: rng.integers(0, 2**63, count) >> rng.integers(0, 63, count),
     "clustered": lambda rng, count: (np.arange(count) // 500 << 40) + rng.integers(0, 2**20, count),
     "one outlier": lambda rng, count: np.append(rng.integers(0, 2**20, count - 1), 2**62),

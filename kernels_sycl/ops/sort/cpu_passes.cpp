@@ -110,26 +110,32 @@ struct ScatterAlone {
     const Buffer from = pass.route.from(pass.index);
     const Buffer to = pass.route.to(pass.index);
     const auto [next, places, held_keys, held_items] = local;
+    const u32* up_to = pass.chunk_counts + Index{chunk} * kDigits;
     const auto start = [&](int digit) {
-      return digit ? pass.chunk_counts[Index{chunk} * kDigits + digit - 1] +
-                         digit * gap(pass.tiling.tile)
-                   : 0;
+      return digit ? up_to[digit - 1] + digit * gap(pass.tiling.tile) : 0;
     };
     for (int digit = 0; digit < kDigits; ++digit) next[digit] = start(digit);
+    const int lowest = first_where(0, kDigits - 1, [&](int digit) { return up_to[digit] > 0; });
+    const bool has_one_digit = up_to[lowest] == tile.size();
 
     // Digits, slots and stores each get a loop, so that no load waits for a store's address.
     for (Index first = tile.begin; first < tile.end; first += kStretch) {
       const int count = std::min<Index>(kStretch, tile.end - first);
       const Bits* keys = static_cast<const Bits*>(from.keys) + first;
-      with_digits<Image>(pass, [&, image_of = order](auto digits_of) {
-        int done = 0;
-        for (; done + kBatch <= count; done += kBatch)
-          store_lanes(places + done, digits_of(image_of(load_batch<Image>(keys + done))));
-        for (; done < count; ++done) places[done] = digits_of(image_of(keys[done]));
-      });
-      in_batches(
-          count, [&](int i) { return places[i]; },
-          [&](int i, u32 digit) { places[i] = next[digit]++; });
+      if (has_one_digit) {  // whose keys would all wait for one counter
+        const u32 slot = std::exchange(next[lowest], next[lowest] + count);
+        for (int i = 0; i < count; i += kBatch) store_lanes(places + i, lane_numbers() + slot + i);
+      } else {
+        with_digits<Image>(pass, [&, image_of = order](auto digits_of) {
+          int done = 0;
+          for (; done + kBatch <= count; done += kBatch)
+            store_lanes(places + done, digits_of(image_of(load_batch<Image>(keys + done))));
+          for (; done < count; ++done) places[done] = digits_of(image_of(keys[done]));
+        });
+        in_batches(
+            count, [&](int i) { return places[i]; },
+            [&](int i, u32 digit) { places[i] = next[digit]++; });
+      }
       if (to.keys) scatter(held_keys, places, count, [&](int i) { return keys[i]; });
       if constexpr (kCarries) {
         const Index index = first - (pass.absolute_indices ? 0 : row.range.begin);
@@ -189,9 +195,16 @@ void choose_buckets(Stream& stream, const SortRequest& request, int count, Bucke
     };
     u64 low = kMax<u64>, high = 0;
     for_each_sample([&](u64 image) { low = std::min(low, image), high = std::max(high, image); });
+    u8* table = buckets->table;
+    if ((low ^ high) < kDigits) {  // then each value of the lowest digit gets a bucket
+      for (u32 i = 0; i < kDigits; ++i) table[i] = i;
+      buckets->low = low - low % kDigits;
+      buckets->shift = 0;
+      buckets->last = kDigits - 1;
+      return;
+    }
     const int shift = std::max<int>(64 - sycl::clz(high - low) - sycl::ctz(entries), 0);
     // The table first counts the samples. An entry with very many gets a bucket to itself anyway.
-    u8* table = buckets->table;
     for (u32 i = 0; i < entries; i += kBatch) store_lanes(table + i, Batch<u8>(0));
     for_each_sample([&](u64 image) {
       u8& seen = table[(image - low) >> shift];
@@ -202,6 +215,17 @@ void choose_buckets(Stream& stream, const SortRequest& request, int count, Bucke
     buckets->low = low;
     buckets->shift = shift;
     buckets->last = entries - 1;
+  });
+}
+
+void list_buckets(Stream& stream, const Pass& pass, int count, Index* offsets) {
+  launch<Solo>(stream, "sort.list_buckets", {1, 1}, [=](const Solo&) {
+    u64 varying = 0;
+    for (u32 chunk = 0; chunk < pass.tiling.most.chunks; ++chunk) varying |= pass.varying[chunk];
+    const bool are_sorted = varying < kDigits;
+    // Where the first chunk's keys go is where the buckets begin.
+    for (int i = 0; i < count; ++i) offsets[i] = are_sorted ? 0 : pass.chunk_starts[i];
+    offsets[count] = are_sorted ? 0 : pass.tiling.length;
   });
 }
 

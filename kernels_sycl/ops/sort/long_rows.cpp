@@ -254,16 +254,17 @@ Prepared prepare_buckets(Stream& stream, const SortRequest& request, SortRequest
   Buckets* table = stream.scratch<Buckets>(1);
   pass.buckets = table;
 
-  // Where the first chunk's keys go is where the buckets begin, and one digit is left to end them.
   const int count = std::min<Index>(length / kSortTuning.cpu.bucket, kDigits - 1);
+  Index* offsets = stream.scratch<Index>(count + 1);
   buckets = cut;
   buckets.keys = cut.sorted_keys;
   buckets.payload.from = cut.payload.to;
   buckets.rows.count = count;
-  buckets.rows.offsets = {pass.chunk_starts};
+  buckets.rows.offsets = {offsets};
   choose_buckets(stream, cut, count, table);
   kernels.count(pass);
   scan_chunks(stream, {pass, 0}, length);
+  list_buckets(stream, pass, count, offsets);
   return [=] { kernels.scatter(pass); };
 }
 

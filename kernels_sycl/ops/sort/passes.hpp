@@ -153,6 +153,12 @@ struct Pass {
     plan.running = completed(running >> lowest << lowest, route.in_place);
     plan.all = running & ~plan.running ? completed(running, true) : 0;
     plan.again = 0;
+    // The CPU's buckets are sorted in place, and the long ones often hold one key each.
+    if constexpr (std::is_same_v<Group, Solo>) {
+      if (running == 0 && route.output.keys == route.input.keys &&
+          route.output.payload == route.input.payload)
+        plan.running = 0;
+    }
   }
 
   SA_INLINE bool plans() const { return index == 0 && !route.is_again; }
@@ -188,6 +194,10 @@ void settle_ties(Stream& stream, const Route& route, Order order, Index length);
 
 // CPU, one row: fills the table from a sample, for `count` buckets of about one size.
 void choose_buckets(Stream& stream, const SortRequest& request, int count, Buckets* buckets);
+
+// After the scan of their pass: the offsets of `count` buckets, of which the last takes in any
+// others. All are 0 if only the lowest digit varies, since that pass then sorts the row.
+void list_buckets(Stream& stream, const Pass& pass, int count, Index* offsets);
 
 // Calls `body` with a key and a payload of these widths.
 template <class Body>
