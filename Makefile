@@ -8,7 +8,7 @@ CPP := $(shell find kernels_sycl bench checks tests -name '*.[ch]pp' -o -name '*
 INSTALLED := $(VENV)/.installed-$(firstword $(shell echo '$(SYCL_ALGOS_TARGETS)$(SA_VENDOR_LIBRARIES)' | cksum))
 
 .PHONY: demo test test-2026 test-numba-dpex test-without-fp64 cross-build check-intel-gpus
-.PHONY: sanitize install lint format clean
+.PHONY: sanitize install linters lint format clean
 
 demo: install
 	$(BIN)/python examples/top_terms.py
@@ -68,8 +68,10 @@ $(INSTALLED): $(SOURCES) | $(BIN)/python
 
 STUB := $(BIN)/python -m nanobind.stubgen --quiet --module sycl_algos._native --output-file
 
-lint: install
+linters: install
 	$(BIN)/pip install --quiet -r build_support/lint-requirements.txt
+
+lint: linters
 	$(STUB) build/_native.pyi && diff sycl_algos/_native.pyi build/_native.pyi
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -77,7 +79,7 @@ lint: install
 	$(BIN)/mypy
 	tool="$$($(BIN)/python -m build_support.tools actionlint)" && "$$tool/bin/actionlint"
 
-format: install
+format: linters
 	$(STUB) sycl_algos/_native.pyi
 	$(BIN)/python -m build_support.reference > docs/reference.md
 	$(BIN)/ruff check --fix-only .
