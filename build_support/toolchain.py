@@ -20,7 +20,7 @@ from pathlib import Path
 from .releases import ToolchainError, chosen_release, own_compiler, paired_runtime, reports_version
 from .targets import choose_targets
 
-CORE_MINUTES = 10  # of a clean build for one architecture
+CORE_MINUTES = 6  # of a clean build for one architecture
 USEFUL_CORES = 8
 
 
