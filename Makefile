@@ -38,9 +38,11 @@ check-intel-gpus: install
 	$(BIN)/python -m checks.intel "$(OCLOC)"
 
 # Only the kernels' libraries are built again, and the library path puts them first. Optimising the
-# checked kernels would take hours, and the memory that is kept until exit is no leak.
+# checked kernels would take hours, and the memory that is kept until exit is no leak. Freed memory
+# stays in quarantine, or the sanitizer would blame a kernel when the driver reuses its address.
 SANITIZED := LD_LIBRARY_PATH="$(CURDIR)/build/sanitize/kernels_sycl" \
-    SYCL_PROGRAM_COMPILE_OPTIONS=-cl-opt-disable UR_LAYER_ASAN_OPTIONS=detect_leaks:0 \
+    SYCL_PROGRAM_COMPILE_OPTIONS=-cl-opt-disable \
+    UR_LAYER_ASAN_OPTIONS="detect_leaks:0;quarantine_size_mb:8000" \
     $(BIN)/python -m pytest --sanitizer --exact-allocations -m "sanitizer or sanitized"
 sanitize: export PATH := $(abspath $(BIN)):$(PATH)
 sanitize: install
