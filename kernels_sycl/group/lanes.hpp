@@ -99,9 +99,13 @@ SA_INLINE auto map_lanes(Values values, Map map) {
   return make_lanes<kLanesIn<Values>>([&](int i) { return map(lane_of(values, i)); });
 }
 
+// A constant. A loop would be left for the driver to unroll, and the CPU's gets that loop wrong in
+// unoptimised vector code.
 template <class T, int N>
 SA_INLINE Lanes<T, N> count_lanes() {
-  return make_lanes<N>([](int i) { return static_cast<T>(i); });
+  return []<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return Lanes<T, N>{static_cast<T>(kLane)...};
+  }(std::make_integer_sequence<int, N>());
 }
 
 // Joins all lanes, half with half.
