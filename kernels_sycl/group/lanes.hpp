@@ -80,18 +80,16 @@ SA_INLINE auto lane_of(Values values, int lane) {
   }
 }
 
-// Lane i is `make(i)`.
+template <class Make, int... kLane>
+SA_INLINE auto make_lanes(Make make, std::integer_sequence<int, kLane...>) {
+  [[clang::always_inline]] return Lanes<decltype(make(0)), sizeof...(kLane)>{make(kLane)...};
+}
+
+// Lane i is `make(i)`. A loop over the lanes would be left for the driver to unroll, and the CPU's
+// can get such a loop wrong in unoptimised vector code.
 template <int N, class Make>
 SA_INLINE auto make_lanes(Make make) {
-  if constexpr (N == 1) {
-    return make(0);
-  } else {
-    Lanes<decltype(make(0)), N> values;
-#pragma unroll
-    for (int i = 0; i < N; ++i) [[clang::always_inline]]
-      values[i] = make(i);
-    return values;
-  }
+  return make_lanes(make, std::make_integer_sequence<int, N>());
 }
 
 template <class Values, class Map>
@@ -99,13 +97,9 @@ SA_INLINE auto map_lanes(Values values, Map map) {
   return make_lanes<kLanesIn<Values>>([&](int i) { return map(lane_of(values, i)); });
 }
 
-// A constant. A loop would be left for the driver to unroll, and the CPU's gets that loop wrong in
-// unoptimised vector code.
 template <class T, int N>
 SA_INLINE Lanes<T, N> count_lanes() {
-  return []<int... kLane>(std::integer_sequence<int, kLane...>) {
-    return Lanes<T, N>{static_cast<T>(kLane)...};
-  }(std::make_integer_sequence<int, N>());
+  return make_lanes<N>([](int i) { return static_cast<T>(i); });
 }
 
 // Joins all lanes, half with half.
