@@ -100,6 +100,26 @@ def test_a_large_k_whose_near_misses_crowd_some_pieces(up, rng, dtype):
     check(up, keys, 150_000)
 
 
+@pytest.mark.parametrize("dtype", KEY_DTYPES, ids=str)
+def test_a_large_k_of_rows_long_enough_for_wide_digits(up, rng, dtype):
+    keys = hostile(rng, (2, 140_003), dtype)
+    for k in (8193, 70_000, 140_002):
+        check(up, keys, k, arrangements=["index"])
+        check(up, keys, k, "smallest", "largest", arrangements=["index"])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "i8"])
+@pytest.mark.parametrize("length", [30_001, 140_003])
+def test_a_large_k_whose_threshold_is_settled_by_each_digit(up, rng, dtype, length):
+    """Row i has keys of i bits, so ever later digits tell them apart, and the first rows tie."""
+    widths = range(0, 8 * np.dtype(dtype).itemsize, 3)
+    keys = np.stack([rng.integers(0, 2**width, length, dtype) for width in widths])
+    check(up, keys, 9000, arrangements=["index"])
+    # The k-th key ends a digit's keys, so no later digit is needed.
+    keys[:, rng.permutation(length)[:9000]] += np.iinfo(dtype).max - keys.max(1, keepdims=True)
+    check(up, keys, 9000, arrangements=["index"])
+
+
 def sampled_positions(length, size):
     """Where the kernels look for their first threshold."""
     size = min(length // 16, size) // 8 * 8

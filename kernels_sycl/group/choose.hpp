@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "core/types.hpp"
+#include "group/key_order.hpp"
 
 namespace sa {
 
@@ -30,6 +30,12 @@ SA_INLINE u32 choose_within(const Word (&words)[kCount], Word start, Word length
     if (words[i] - start <= length) chosen |= 1u << i;
   }
   return chosen;
+}
+
+// A bit for each key that passes, given the keys' places on the sieve's circle.
+template <class Bits, int kCount>
+SA_INLINE u32 passing(const ImageOf<Bits> (&places)[kCount], Sieve<Bits> sieve) {
+  return sieve.is_open ? choose_within(places, sieve.start, sieve.length) : 0;
 }
 
 // The chosen words go to every `kStep`-th word of local memory, from `to` on.

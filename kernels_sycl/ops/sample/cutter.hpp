@@ -2,6 +2,7 @@
 // round makes a histogram over the tokens that may be the one, and keeps those of one bin.
 #pragma once
 
+#include "group/reach.hpp"
 #include "ops/sample/job.hpp"
 
 namespace sa {
@@ -39,39 +40,6 @@ struct Target {
     return std::max<u64>(exact - (exact >> 21), 1);
   }
 };
-
-// The entry at which a running sum reaches its target, and how much of the target it has to give.
-struct Reached {
-  u32 index;
-  u64 rest;  // 0 if the sum ends short
-};
-
-// It ends with a barrier, and needs one between the writing of what `amount(i)` reads and itself.
-template <class Group, class Amount, class TargetOf>
-SA_INLINE Reached reach(const Group& group, Reached& shared, u32 count, Amount amount,
-                        TargetOf target_of) {
-  const u32 share = ceil_div<u32>(count, group.size());
-  const u32 first = std::min(group.rank() * share, count), end = std::min(first + share, count);
-  u64 mine = 0;
-#pragma unroll 2
-  for (u32 i = first; i < end; ++i) mine += amount(i);
-  const Scanned<u64> scanned = group.scan(mine, u64{0}, Plus{});
-  const u64 target = target_of(scanned.total);
-  if (target > scanned.total) {
-    group.sync();
-    return {count, 0};
-  }
-  group.sync();
-  if (scanned.before < target && target - scanned.before <= mine) {
-    Reached found{first, target - scanned.before};
-    for (u64 next; found.index + 1 < end && (next = amount(found.index)) < found.rest;
-         ++found.index)
-      found.rest -= next;
-    shared = found;
-  }
-  group.sync();
-  return shared;
-}
 
 template <class Group, class Bits>
 class Cutter {

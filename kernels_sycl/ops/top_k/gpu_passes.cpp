@@ -1,12 +1,29 @@
 // Selection for a k that local memory cannot hold: a histogram pass for each digit of the k-th key,
-// a pass that counts each piece's winners, and one that writes them in index order. Few keys share
-// the first two digits, so each piece sets those aside, and only the last pass reads the rest
-// again.
+// and a pass that writes the winners in index order. Once few keys share the digits found so far,
+// each piece sets those aside, and only the last pass reads the rest again.
+#include "group/choose.hpp"
 #include "group/histogram.hpp"
+#include "group/reach.hpp"
 #include "ops/top_k/job.hpp"
 
 namespace sa {
 namespace {
+
+// The winners are the keys below `image`, and the first `ties` of those that equal it. While it is
+// open, `image` has only its upper digits, and `sharing` keys have those.
+struct Threshold {
+  u64 image;
+  u64 ties;
+  u64 sharing;
+
+  SA_INLINE bool is_open() const { return ties < sharing; }
+};
+
+// What a piece has set aside, and how many of its other keys win.
+struct Aside {
+  u32 count;
+  u32 better;
+};
 
 struct Tally {
   u64 better;
@@ -17,179 +34,268 @@ struct Tally {
   }
 };
 
-// What a piece has set aside, and how many of its other keys win.
-struct Aside {
-  u32 count;
-  u32 better;
-};
-
+// What all passes share.
 template <class Bits>
-struct SelectByPasses {
-  using Image = ImageOf<Bits>;
-  static constexpr int kDigitPasses = sizeof(Bits);
-  static constexpr int kSteps = kDigitPasses + 2;
-  static constexpr int kAsideStep = 2;
-  static constexpr Index kAsideShare = 32;  // one in so many of a piece's keys has room
+struct Passes {
+  static constexpr int kBits = 8 * sizeof(Bits);
+  static constexpr Index kAsideShare = 16;  // one in so many of a piece's keys has room
+
+  struct Piece {
+    Index row;
+    Range whole;
+    Range own;
+    Index nth;
+    Index first_mark;
+  };
 
   TopKJob<Bits> job;
   Index spacing;
-  u64* histograms;  // [row][pass][digit]
-  Tally* tallies;   // [group]; null if all keys win
-  Aside* asides;    // [group]
-  Bits* aside_keys;
-  int step;
+  int digit_bits;  // the last digit may have fewer
+  int digits;      // 0 if all keys win
+  int step = 0;
+  u64* histograms = nullptr;        // [row][digit][value]
+  Threshold* thresholds = nullptr;  // [row][digit], as it was before that digit
+  u32* running_counts = nullptr;    // [group][value of the last digit], of the keys before it
+  Aside* asides = nullptr;          // [group]
+  Bits* aside_keys = nullptr;
 
-  // The winners are the keys below `image`, and the first `ties` of those that equal it.
-  struct Threshold {
-    Image image = kMax<Image>;
-    u64 ties = kMax<u64>;
-    bool final = true;
-    int digits = 0;  // that were read
-  };
+  SA_INLINE int shift(int digit) const { return std::max(kBits - (digit + 1) * digit_bits, 0); }
+  SA_INLINE u32 values(int digit) const {
+    return 1u << std::min(kBits - digit * digit_bits, digit_bits);
+  }
+  SA_INLINE u64* histogram(Index row, int digit) const {
+    return histograms + ((row * digits + digit) << digit_bits);
+  }
+  SA_INLINE u32* running_counts_of(Index group) const {
+    return running_counts + group * (values(digits - 1) + 1);
+  }
+
+  // Each row has a first piece, and a further one for each mark. False if a mark lies in no row.
+  SA_INLINE bool find_piece(Index group, Piece& piece) const {
+    const Rows& rows = job.request.rows;
+    const Index mark = group - rows.count;
+    const Index row = mark < 0 ? group : rows.nearest(mark * spacing);
+    const Pieces pieces(rows.range(row), spacing, 1);
+    const Index nth = mark < 0 ? 0 : pieces.at(mark);
+    piece = {row, pieces.row, pieces[nth], nth, pieces.first_mark};
+    return mark < 0 || pieces.has(mark);
+  }
+
+  SA_INLINE Index group_of(const Piece& piece, Index nth) const {
+    return nth == 0 ? piece.row : job.request.rows.count + piece.first_mark + nth - 1;
+  }
+
+  // What the passes before this one have found.
+  SA_INLINE Threshold threshold(const Team& team, Reached& shared, const Piece& piece) const {
+    const u64 k = job.request.k, size = piece.whole.size();
+    if (size <= k) return {kMax<Bits>, size, size};
+    if (step == 0) return {0, k, size};
+    const Threshold known = thresholds[piece.row * digits + step - 1];
+    if (!known.is_open()) return known;
+    const u64* counts = histogram(piece.row, step - 1);
+    const Reached value = reach(
+        team, shared, values(step - 1), [&](u32 i) { return counts[i]; },
+        [&](u64) { return known.ties; });
+    const u64 unit = u64{1} << shift(step - 1);
+    Threshold found{known.image + value.index * unit, value.rest, counts[value.index]};
+    if (!found.is_open()) found.image += unit - 1;
+    return found;
+  }
+};
+
+template <class Bits>
+struct CountDigit : Passes<Bits> {
+  using Image = ImageOf<Bits>;
 
   struct Local {
-    Histogram<> counts;
+    Reached* reached;
     u32* set_aside;
+    u32* counts;
   };
 
-  static SA_INLINE Local lay_out(LocalMemory& memory) {
-    return {Histogram<>(memory), memory.take<u32>(1)};
+  SA_INLINE Local lay_out(LocalMemory& memory) const {
+    return {memory.take<Reached>(1), memory.take<u32>(1), memory.take<u32>(this->values(0))};
   }
 
   void operator()(const Team& team, Local local) const {
-    // Each row has a first piece, and a further one for each mark.
-    const Rows& rows = job.request.rows;
-    const Index mark = team.id() - rows.count;
-    const Index row = mark < 0 ? team.id() : rows.nearest(mark * spacing);
-    const Range range = rows.range(row);
-    const Pieces pieces(range, spacing, 1);
-    if (mark >= 0 && !pieces.has(mark)) return;
-    const Index nth = mark < 0 ? 0 : pieces.at(mark);
-    const Range piece = pieces[nth];
-    const Threshold threshold = range.size() > job.request.k ? replay(team.sub, row) : Threshold{};
-
-    const Range room{piece.begin / kAsideShare, piece.end / kAsideShare};
-    const Bits* keys = job.keys() + piece.begin;
-    Aside left{static_cast<u32>(piece.size()), 0};
-    if (threshold.digits > kAsideStep && step <= kDigitPasses &&
-        asides[team.id()].count <= room.size()) {
-      keys = aside_keys + room.begin;
-      left = asides[team.id()];
+    typename Passes<Bits>::Piece piece;
+    if (!this->find_piece(team.id(), piece)) return;
+    const int step = this->step;
+    const bool is_last = step == this->digits - 1;
+    const Threshold threshold = this->threshold(team, *local.reached, piece);
+    if (team.rank() == 0) {
+      if (piece.nth == 0) this->thresholds[piece.row * this->digits + step] = threshold;
+      if (step == 0) this->asides[team.id()] = {kMax<u32>, 0};
     }
+    if (!threshold.is_open() && !is_last) return;
 
-    if (step < kDigitPasses) {
-      if (!threshold.final) count_digits(team, local, keys, left.count, room, row, threshold.image);
-    } else if (step == kDigitPasses) {
-      u32 better = team.rank() == 0 ? left.better : 0, tied = 0;
-      for_each_element(team, keys, left.count, [&](Bits key, u32) {
-        better += job.order(key) < threshold.image;
-        tied += job.order(key) == threshold.image;
-      });
-      const Tally tally = team.reduce(Tally{better, tied}, {}, Plus{});
-      if (team.rank() == 0) tallies[team.id()] = tally;
-    } else {
-      Tally before{};
-      if (!tallies && team.rank() == 0) before.better = piece.begin - range.begin;
-      for (Index i = team.rank(); tallies && i < nth; i += team.size()) {
-        before = before + tallies[i == 0 ? row : rows.count + pieces.first_mark + i - 1];
-      }
-      write(team, piece, row, threshold, team.reduce(before, {}, Plus{}));
-      if (nth == 0) job.pad(team, row, std::min(range.size(), job.request.k));
-    }
-  }
+    // The keys to read, and whether to set some of them aside.
+    constexpr Index kShare = Passes<Bits>::kAsideShare;
+    Bits* const room = this->aside_keys + piece.own.begin / kShare;
+    const u32 slots = piece.own.end / kShare - piece.own.begin / kShare;
+    const bool has_aside = step > 0 && this->asides[team.id()].count <= slots;
+    const Aside left =
+        has_aside ? this->asides[team.id()] : Aside{static_cast<u32>(piece.own.size()), 0};
+    const Bits* keys = has_aside ? room : this->job.keys() + piece.own.begin;
+    const bool sets_aside =
+        !has_aside && !is_last && threshold.sharing <= u64(piece.whole.size() / kShare);
 
-  // What the histograms so far say. Until it is final, `image` has only its upper digits.
-  SA_INLINE Threshold replay(const SubGroup& sub, Index row) const {
-    Threshold threshold{0, static_cast<u64>(job.request.k), false};
-    for (int pass = 0; pass < std::min(step, kDigitPasses); ++pass) {
-      const int shift = (kDigitPasses - 1 - pass) * kDigitBits;
-      const Pick<u64> pick =
-          pick_digit(sub, histograms + (row * kDigitPasses + pass) * kDigits, threshold.ties);
-      threshold.image |= Image{pick.digit} << shift;
-      threshold.ties -= pick.lower;
-      ++threshold.digits;
-      if (pick.equal == threshold.ties)
-        return {threshold.image | ((Image{1} << shift) - 1), kMax<u64>, true, threshold.digits};
-    }
-    return threshold;
-  }
-
-  SA_INLINE void count_digits(const Team& team, Local local, const Bits* keys, u32 count,
-                              Range room, Index row, Image upper_digits) const {
-    local.counts.clear(team);
+    const u32 values = this->values(step);
+    for (u32 i = team.rank(); i < values; i += team.size()) local.counts[i] = 0;
     if (team.rank() == 0) *local.set_aside = 0;
     team.sync();
-    const int shift = (kDigitPasses - 1 - step) * kDigitBits;
-    const bool sets_aside = kAsideStep < kDigitPasses && step == kAsideStep;
-    const u32 slots = room.size();
-    u32 better = 0;
-    bool has_room = sets_aside;
-    for_each_element(team, keys, count, [&](Bits key, u32) {
-      const Image image = job.order(key), digit = (image ^ upper_digits) >> shift;
-      better += image < upper_digits;
-      if (digit >= kDigits) return;
-      local.counts.add(team, digit);
-      if (!has_room) return;
+    const int shift = this->shift(step);
+    const Image lowest = threshold.image & ~(u64{values - 1} << shift);
+    u32 better = team.rank() == 0 ? left.better : 0;
+    for_each_element(team, keys, left.count, [&](Bits key, u32) {
+      const Image image = this->job.order(key), value = (image ^ lowest) >> shift;
+      better += image < lowest;
+      if (value >= values) return;
+      count_one(team, local.counts[value]);
+      if (!sets_aside) return;
       const u32 slot = LocalAtomic<u32>(*local.set_aside).fetch_add(1);
-      if ((has_room = slot < slots)) aside_keys[room.begin + slot] = key;
+      if (slot < slots) room[slot] = key;
     });
     team.sync();
-    local.counts.add_to(team, histograms + (row * kDigitPasses + step) * kDigits);
-    if (!sets_aside) return;
-    better = team.reduce(better, 0u, Plus{});
-    if (team.rank() == 0) asides[team.id()] = {*local.set_aside, better};
-  }
 
-  SA_INLINE void write(const Team& team, Range piece, Index row, Threshold threshold,
-                       Tally before) const {
-    constexpr int kItems = kBytesInFlight / 16;
-    const SubGroup& sub = team.sub;
-    const RowWriter writer = job.writer(row);
-    const Index origin = job.request.rows.origin(row);
-    const bool is_held = writer.holds(piece.end - origin);
-    for (Index tile = piece.begin; tile < piece.end; tile += kItems * team.size()) {
-      const Index first = tile + team.first_striped(kItems);
-      Image keys[kItems];
-      u32 kinds[kItems];  // 1 for better, 2^16 for tied, so that one sum counts both
-      u32 sum = 0;
-      load_striped(keys, job.keys() + first, sub.width(), piece.end - first);
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) {
-        const Image image = job.order(keys[i]);
-        const bool real = first + i * sub.width() < piece.end;
-        sum += kinds[i] = !real || image > threshold.image ? 0
-                          : image < threshold.image        ? 1
-                                                           : 1 << 16;
-      }
-      const Scanned<u32> scanned = team.scan(sum, 0u, Plus{});
-      u32 earlier = sub.from_lane(scanned.before, 0);
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) {
-        const SubGroup::Mask better = sub.ballot(kinds[i] == 1);
-        const SubGroup::Mask tied = sub.ballot(kinds[i] > 1);
-        if (!(better | tied)) continue;
-        const auto count = [&](SubGroup::Mask lanes) -> u32 {
-          return sycl::popcount(better & lanes) + (sycl::popcount(tied & lanes) << 16);
-        };
-        const Tally ahead = before + unpack(earlier + count(sub.lanes_below()));
-        if (kinds[i] == 1 || (kinds[i] > 1 && ahead.tied < threshold.ties)) {
-          writer.write<Bits>(ahead.better + std::min(ahead.tied, threshold.ties), keys[i],
-                             first + i * sub.width() - origin, is_held);
-        }
-        earlier += count(~SubGroup::Mask{0});
-      }
-      before = before + unpack(scanned.total);
+    u64* totals = this->histogram(piece.row, step);
+    for (u32 i = team.rank(); i < values; i += team.size()) {
+      if (local.counts[i]) GlobalAtomic<u64>(totals[i]).fetch_add(local.counts[i]);
+    }
+    if (!sets_aside && !is_last) return;
+    better = team.reduce(better, 0u, Plus{});
+    if (is_last) {
+      store_running_counts(team, local.counts, values, better);
+    } else if (team.rank() == 0) {
+      this->asides[team.id()] = {*local.set_aside, better};
     }
   }
 
-  static SA_INLINE Tally unpack(u32 sum) { return {sum & 0xffff, sum >> 16}; }
+  // From these a later piece learns how many winners this one has, whatever the last digit is.
+  SA_INLINE void store_running_counts(const Team& team, const u32* counts, u32 values,
+                                      u32 better) const {
+    u32* running = this->running_counts_of(team.id());
+    const u32 share = ceil_div<u32>(values, team.size());
+    const u32 first = std::min(team.rank() * share, values), end = std::min(first + share, values);
+    u32 mine = 0;
+    for (u32 i = first; i < end; ++i) mine += counts[i];
+    u32 sum = better + team.scan(mine, 0u, Plus{}).before;
+    if (team.rank() == 0) running[0] = better;
+    for (u32 i = first; i < end; ++i) running[i + 1] = sum += counts[i];
+  }
+};
+
+template <class Bits>
+struct WriteWinners : Passes<Bits> {
+  using Image = ImageOf<Bits>;
+  using Piece = Passes<Bits>::Piece;
+  static constexpr int kKeys = sizeof(Bits) == 8 ? 8 : 16;  // neighbours, of one item
+
+  // A tile's winners meet here, so that neighbouring items write neighbouring results.
+  struct Local {
+    Reached* reached;
+    Image* places;
+    u16* positions;
+  };
+
+  static SA_INLINE Local lay_out(LocalMemory& memory) {
+    const u32 tile = kKeys * memory.group_size;
+    return {memory.take<Reached>(1), memory.take<Image>(tile), memory.take<u16>(tile)};
+  }
+
+  void operator()(const Team& team, Local local) const {
+    Piece piece;
+    if (!this->find_piece(team.id(), piece)) return;
+    const TopKJob<Bits>& job = this->job;
+    if (piece.nth == 0) job.pad(team, piece.row, std::min(piece.whole.size(), job.request.k));
+    const Threshold threshold = this->threshold(team, *local.reached, piece);
+    const Tally before = tally_before(team, piece, threshold);
+    const u64 ties = threshold.is_open() ? threshold.ties : kMax<u64>;
+    Index slot = before.better + std::min(before.tied, ties);
+    u32 ties_left = std::min<u64>(ties - std::min(before.tied, ties), kMax<u32>);
+
+    const Sieve<Bits> with_ties = job.order.template up_to<Bits>(threshold.image);
+    const Sieve<Bits> without_ties = job.order.template below<Bits>(threshold.image);
+    const RowWriter writer = job.writer(piece.row);
+    const Index first_column = piece.own.begin - job.request.rows.origin(piece.row);
+    const bool is_held = writer.holds(first_column + piece.own.size());
+    const Bits* keys = job.keys() + piece.own.begin;
+    const int count = piece.own.size(), own = team.rank() * kKeys;
+
+    // The first tile starts early, at the edge of a pack.
+    const int early = reinterpret_cast<std::uintptr_t>(keys) % kPackBytes / sizeof(Bits);
+    for (int tile = -early; tile < count; tile += kKeys * team.size()) {
+      Image places[kKeys];
+      const u32 exist = load(places, keys, tile + own, count);
+#pragma unroll
+      for (Image& each : places) each = with_ties.place_of(each);
+      const u32 better = passing(places, without_ties) & exist;
+      u32 tied = passing(places, with_ties) & exist & ~better;
+
+      // One sum counts both kinds.
+      const Scanned<u32> scanned =
+          team.scan<u32>(sycl::popcount(better) + (sycl::popcount(tied) << 16), 0, Plus{});
+      const u32 tied_before = std::min(scanned.before >> 16, ties_left);
+      while (sycl::popcount(tied) > ties_left - tied_before) tied ^= 1u << (31 - sycl::clz(tied));
+      if (u32 chosen = better | tied) {
+        u32 at = (scanned.before & 0xffff) + tied_before;
+        store_chosen<1>(local.places + at, places, chosen);
+        for (; chosen; chosen &= chosen - 1) local.positions[at++] = own + sycl::ctz(chosen);
+      }
+      team.sync();
+
+      const u32 tied_in_all = std::min(scanned.total >> 16, ties_left);
+      const u32 winners = (scanned.total & 0xffff) + tied_in_all;
+#pragma unroll 1
+      for (u32 i = team.rank(); i < winners; i += team.size()) {
+        writer.write<Bits>(slot + i, with_ties.key_at(local.places[i]),
+                           first_column + tile + local.positions[i], is_held);
+      }
+      slot += winners;
+      ties_left -= tied_in_all;
+      team.sync();
+    }
+  }
+
+  // The keys of the row's earlier pieces that are below the threshold's image, or equal it.
+  SA_INLINE Tally tally_before(const Team& team, const Piece& piece, Threshold threshold) const {
+    if (this->digits == 0) return {static_cast<u64>(piece.own.begin - piece.whole.begin), 0};
+    const u32 value = threshold.image & (this->values(this->digits - 1) - 1);
+    Tally mine{};
+    for (Index nth = team.rank(); nth < piece.nth; nth += team.size()) {
+      const u32* running = this->running_counts_of(this->group_of(piece, nth)) + value;
+      mine = mine + Tally{running[0], running[1] - running[0]};
+    }
+    return team.reduce(mine, {}, Plus{});
+  }
+
+  // The keys from `first` on. It returns a bit for each that lies within the `count`.
+  static SA_INLINE u32 load(Image (&loaded)[kKeys], const Bits* keys, int first, int count) {
+    if (first >= 0 && first + kKeys <= count) {
+      constexpr int kPack = Pack<Bits>::kSize;
+#pragma unroll
+      for (int at = 0; at < kKeys; at += kPack) {
+        const Pack<Bits> pack = load_pack(keys + first + at);
+#pragma unroll
+        for (int i = 0; i < kPack; ++i) loaded[at + i] = pack.items[i];
+      }
+      return kMax<u32> >> (32 - kKeys);
+    }
+    u32 exist = 0;
+#pragma unroll
+    for (int i = 0; i < kKeys; ++i) {
+      const bool exists = first + i >= 0 && first + i < count;
+      loaded[i] = exists ? keys[first + i] : 0;
+      exist |= u32{exists} << i;
+    }
+    return exist;
+  }
 };
 
 }  // namespace
 
 void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowed) {
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
-    using Kernel = SelectByPasses<Bits>;
     const GpuTopKTuning& tuning = stream.gpu_tuning(kTopKTuning);
     const Rows& rows = request.rows;
     const auto groups_for = [&](Index spacing) {
@@ -202,21 +308,28 @@ void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowe
       spacing /= 2;
     }
     const Index groups = groups_for(spacing);
-    Kernel kernel{{request, overflowed}, spacing, nullptr, nullptr, nullptr, nullptr,
-                  Kernel::kSteps - 1};
-    if (rows.longest > request.k) {
-      kernel.step = 0;
-      kernel.histograms = stream.zeros<u64>(rows.count * Kernel::kDigitPasses * kDigits);
-      kernel.tallies = stream.scratch<Tally>(groups);
-      if (Kernel::kAsideStep < Kernel::kDigitPasses) {
-        kernel.asides = stream.scratch<Aside>(groups);
-        kernel.aside_keys = stream.scratch<Bits>(rows.elements() / Kernel::kAsideShare);
-      }
+
+    // Wide digits save passes, but their tables would outweigh a short row.
+    const bool is_wide = sizeof(Bits) > 2 && rows.elements() / rows.count >= tuning.wide_digit_row;
+    const int digit_bits = is_wide ? tuning.wide_digit_bits : kDigitBits;
+    const int digits = rows.longest > request.k ? ceil_div(Passes<Bits>::kBits, digit_bits) : 0;
+    Passes<Bits> passes{{request, overflowed}, spacing, digit_bits, digits};
+    if (digits) {
+      passes.histograms = stream.zeros<u64>(rows.count * digits << digit_bits);
+      passes.thresholds = stream.scratch<Threshold>(rows.count * digits);
+      passes.running_counts = stream.scratch<u32>(groups * (passes.values(digits - 1) + 1));
+      passes.asides = stream.scratch<Aside>(groups);
+      if (digits > 2)
+        passes.aside_keys = stream.scratch<Bits>(rows.elements() / passes.kAsideShare);
     }
-    const int size = team_size<Kernel>(stream, tuning.group_size);
-    for (; kernel.step < Kernel::kSteps; ++kernel.step) {
-      launch<Team>(stream, "top_k.pass", {groups, size}, kernel);
+    for (; passes.step < digits; ++passes.step) {
+      const CountDigit<Bits> count{passes};
+      launch<Team>(stream, "top_k.pass", {groups, team_size(stream, count, tuning.group_size)},
+                   count);
     }
+    const WriteWinners<Bits> write{passes};
+    launch<Team>(stream, "top_k.write", {groups, team_size(stream, write, tuning.group_size)},
+                 write);
   });
 }
 

@@ -273,9 +273,9 @@ class Selector {
       const u32 last = first + (kInFlight - 1) * size;
       const bool ties_pass = last < tying_packs;
       u32 passed =
-          passing(places, {with_ties.turned, ties_pass ? with_ties.start : without_ties.start,
-                           ties_pass ? with_ties.length : without_ties.length,
-                           ties_pass ? with_ties.is_open : without_ties.is_open});
+          passing<Bits>(places, {with_ties.turned, ties_pass ? with_ties.start : without_ties.start,
+                                 ties_pass ? with_ties.length : without_ties.length,
+                                 ties_pass ? with_ties.is_open : without_ties.is_open});
       if (first < tying_packs && !ties_pass) [[unlikely]]
         passed |= passing(places, with_ties) & bits_before(tying_packs);
       if (last >= span.packs) [[unlikely]]
@@ -298,11 +298,6 @@ class Selector {
     team_.sync();
     best = team_.reduce(best, kMax<Image>, Smaller{});
     return held;
-  }
-
-  // A bit for each key that passes.
-  static SA_INLINE u32 passing(const Image (&places)[kKeys], Sieve<Bits> sieve) {
-    return sieve.is_open ? choose_within(places, sieve.start, sieve.length) : 0;
   }
 
   // Until the row has been read, a candidate has its place on the sieve's circle for an image. That

@@ -42,6 +42,8 @@ struct GpuTopKTuning {
   Index radix_piece;
   Index shortest_radix_piece;  // pieces shrink to this, as long as all their groups run at once
   Index radix_groups_per_unit;
+  Index wide_digit_row;  // from this typical length on, a pass counts wide digits
+  int wide_digit_bits;
   Index ragged_pieces_per_unit;  // more, since a row that is just short of being cut works alone
 };
 
@@ -109,8 +111,9 @@ inline constexpr Tunings<GpuTopKTuning, CpuTopKTuning> kTopKTuning{
             .radix_piece = 16384,
             .shortest_radix_piece = 4096,
             .radix_groups_per_unit = 4,
+            .wide_digit_row = 131072,
+            .wide_digit_bits = 11,
             .ragged_pieces_per_unit = 8,
-
         },
 };
 
