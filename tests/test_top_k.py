@@ -120,6 +120,11 @@ def test_a_large_k_whose_threshold_is_settled_by_each_digit(up, rng, dtype, leng
     check(up, keys, 9000, arrangements=["index"])
 
 
+@pytest.mark.parametrize("length", [*around(1024), 5001, 70_001])
+def test_a_k_that_takes_the_whole_row(up, rng, length):
+    check(up, hostile(rng, (3, length), "f4"), length)
+
+
 def sampled_positions(length, size):
     """Where the kernels look for their first threshold."""
     size = min(length // 16, size) // 8 * 8

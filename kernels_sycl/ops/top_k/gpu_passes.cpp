@@ -85,11 +85,9 @@ struct Passes {
     return nth == 0 ? piece.row : job.request.rows.count + piece.first_mark + nth - 1;
   }
 
-  // What the passes before this one have found.
+  // What the passes before this one have found. The row must have more than k keys.
   SA_INLINE Threshold threshold(const Team& team, Reached& shared, const Piece& piece) const {
-    const u64 k = job.request.k, size = piece.whole.size();
-    if (size <= k) return {kMax<Bits>, size, size};
-    if (step == 0) return {0, k, size};
+    if (step == 0) return {0, u64(job.request.k), u64(piece.whole.size())};
     const Threshold known = thresholds[piece.row * digits + step - 1];
     if (!known.is_open()) return known;
     const u64* counts = histogram(piece.row, step - 1);
@@ -119,7 +117,7 @@ struct CountDigit : Passes<Bits> {
 
   void operator()(const Team& team, Local local) const {
     typename Passes<Bits>::Piece piece;
-    if (!this->find_piece(team.id(), piece)) return;
+    if (!this->find_piece(team.id(), piece) || piece.whole.size() <= this->job.request.k) return;
     const int step = this->step;
     const bool is_last = step == this->digits - 1;
     const Threshold threshold = this->threshold(team, *local.reached, piece);
@@ -207,19 +205,41 @@ struct WriteWinners : Passes<Bits> {
     Piece piece;
     if (!this->find_piece(team.id(), piece)) return;
     const TopKJob<Bits>& job = this->job;
-    if (piece.nth == 0) job.pad(team, piece.row, std::min(piece.whole.size(), job.request.k));
+    const RowWriter writer = job.writer(piece.row);
+    const Index first_column = piece.own.begin - job.request.rows.origin(piece.row);
+    const bool is_held = writer.holds(first_column + piece.own.size());
+    const Bits* keys = job.keys() + piece.own.begin;
+    const int count = piece.own.size();
+    const auto write = [&](Index slot, Bits key, Index position) __attribute__((always_inline)) {
+      writer.write(slot, key, first_column + position, is_held);
+    };
+    if (piece.whole.size() > job.request.k) return write_chosen(team, local, piece, keys, write);
+
+    constexpr int kLoads = 4;
+    for (int first = team.rank(); first < count; first += kLoads * team.size()) {
+      Image loaded[kLoads];
+      load_striped(loaded, keys + first, team.size(), count - first);
+#pragma unroll
+      for (int i = 0; i < kLoads; ++i) {
+        const int position = first + i * team.size();
+        if (position < count)
+          write(piece.own.begin - piece.whole.begin + position, loaded[i], position);
+      }
+    }
+    if (piece.nth == 0) job.pad(team, piece.row, piece.whole.size());
+  }
+
+  template <class Write>
+  SA_INLINE void write_chosen(const Team& team, Local local, const Piece& piece, const Bits* keys,
+                              Write write) const {
     const Threshold threshold = this->threshold(team, *local.reached, piece);
     const Tally before = tally_before(team, piece, threshold);
     const u64 ties = threshold.is_open() ? threshold.ties : kMax<u64>;
     Index slot = before.better + std::min(before.tied, ties);
     u32 ties_left = std::min<u64>(ties - std::min(before.tied, ties), kMax<u32>);
 
-    const Sieve<Bits> with_ties = job.order.template up_to<Bits>(threshold.image);
-    const Sieve<Bits> without_ties = job.order.template below<Bits>(threshold.image);
-    const RowWriter writer = job.writer(piece.row);
-    const Index first_column = piece.own.begin - job.request.rows.origin(piece.row);
-    const bool is_held = writer.holds(first_column + piece.own.size());
-    const Bits* keys = job.keys() + piece.own.begin;
+    const Sieve<Bits> with_ties = this->job.order.template up_to<Bits>(threshold.image);
+    const Sieve<Bits> without_ties = this->job.order.template below<Bits>(threshold.image);
     const int count = piece.own.size(), own = team.rank() * kKeys;
 
     // The first tile starts early, at the edge of a pack.
@@ -247,10 +267,8 @@ struct WriteWinners : Passes<Bits> {
       const u32 tied_in_all = std::min(scanned.total >> 16, ties_left);
       const u32 winners = (scanned.total & 0xffff) + tied_in_all;
 #pragma unroll 1
-      for (u32 i = team.rank(); i < winners; i += team.size()) {
-        writer.write<Bits>(slot + i, with_ties.key_at(local.places[i]),
-                           first_column + tile + local.positions[i], is_held);
-      }
+      for (u32 i = team.rank(); i < winners; i += team.size())
+        write(slot + i, with_ties.key_at(local.places[i]), tile + local.positions[i]);
       slot += winners;
       ties_left -= tied_in_all;
       team.sync();
@@ -259,7 +277,6 @@ struct WriteWinners : Passes<Bits> {
 
   // The keys of the row's earlier pieces that are below the threshold's image, or equal it.
   SA_INLINE Tally tally_before(const Team& team, const Piece& piece, Threshold threshold) const {
-    if (this->digits == 0) return {static_cast<u64>(piece.own.begin - piece.whole.begin), 0};
     const u32 value = threshold.image & (this->values(this->digits - 1) - 1);
     Tally mine{};
     for (Index nth = team.rank(); nth < piece.nth; nth += team.size()) {
@@ -298,16 +315,13 @@ void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowe
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     const GpuTopKTuning& tuning = stream.gpu_tuning(kTopKTuning);
     const Rows& rows = request.rows;
-    const auto groups_for = [&](Index spacing) {
-      return rows.count + ceil_div(rows.elements(), spacing);
-    };
+
+    // A group takes long to start, so there are as few as fill the device a whole number of times.
     const Index resident = tuning.radix_groups_per_unit * stream.compute_units();
-    Index spacing =
-        std::clamp<Index>(rows.elements() / (2 * resident), tuning.radix_piece, Index{1} << 30);
-    while (spacing > tuning.shortest_radix_piece && groups_for(spacing / 2) <= resident) {
-      spacing /= 2;
-    }
-    const Index groups = groups_for(spacing);
+    const Index marks = ceil_div(2 * rows.count, resident) * resident - rows.count;
+    const Index spacing = std::clamp<Index>(ceil_div(rows.elements(), marks),
+                                            tuning.shortest_radix_piece, Index{1} << 30);
+    const Index groups = rows.count + ceil_div(rows.elements(), spacing);
 
     // Wide digits save passes, but their tables would outweigh a short row.
     const bool is_wide = sizeof(Bits) > 2 && rows.elements() / rows.count >= tuning.wide_digit_row;
@@ -327,9 +341,9 @@ void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowe
       launch<Team>(stream, "top_k.pass", {groups, team_size(stream, count, tuning.group_size)},
                    count);
     }
-    const WriteWinners<Bits> write{passes};
-    launch<Team>(stream, "top_k.write", {groups, team_size(stream, write, tuning.group_size)},
-                 write);
+    using Write = WriteWinners<Bits>;
+    const Index items = std::min<Index>(tuning.group_size, rows.longest / Write::kKeys);
+    launch<Team>(stream, "top_k.write", {groups, team_size<Write>(stream, items)}, Write{passes});
   });
 }
 

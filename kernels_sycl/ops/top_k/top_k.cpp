@@ -25,8 +25,16 @@ Prepared prepare_ranking(Stream& stream, const TopKRequest& request) {
                .end_bit = 8 * request.order.dtype.bytes});
 }
 
+// All keys win, and can stay in their order. Short or ragged rows are better off several to a team.
+bool only_copies(const Stream& stream, const TopKRequest& request) {
+  const Rows& rows = request.rows;
+  return request.arrangement != Arrangement::kByRank && request.k >= rows.longest &&
+         !rows.ragged() && rows.longest >= stream.gpu_tuning(kTopKTuning).whole_row;
+}
+
 void select_along_rows(Stream& stream, TopKRequest request, u32* overflowed) {
-  const bool locally = stream.gpu_kernels() && fits_local_memory(stream, request);
+  const bool locally =
+      stream.gpu_kernels() && !only_copies(stream, request) && fits_local_memory(stream, request);
   const Index winners = std::min(request.k, request.rows.longest);
   const Index most_ranked = locally                ? stream.gpu_tuning(kTopKTuning).largest_network
                             : stream.gpu_kernels() ? 1

@@ -39,10 +39,9 @@ struct GpuTopKTuning {
   int items_per_unit;                   // work-items that fill a compute unit
   std::array<Index, 4> ragged_classes;  // the longest row of each, which has its own launch
   Index listed_groups_per_unit;
-  Index radix_piece;
-  Index shortest_radix_piece;  // pieces shrink to this, as long as all their groups run at once
-  Index radix_groups_per_unit;
-  Index wide_digit_row;  // from this typical length on, a pass counts wide digits
+  Index shortest_radix_piece;
+  Index radix_groups_per_unit;  // that run at once
+  Index wide_digit_row;         // from this typical length on, a pass counts wide digits
   int wide_digit_bits;
   Index ragged_pieces_per_unit;  // more, since a row that is just short of being cut works alone
 };
@@ -108,7 +107,6 @@ inline constexpr Tunings<GpuTopKTuning, CpuTopKTuning> kTopKTuning{
             .items_per_unit = 1024,
             .ragged_classes = {16, 256, 1024, 4096},
             .listed_groups_per_unit = 32,
-            .radix_piece = 16384,
             .shortest_radix_piece = 4096,
             .radix_groups_per_unit = 4,
             .wide_digit_row = 131072,
