@@ -84,7 +84,11 @@ struct Logits {
 #pragma unroll
         for (u32 b = 0; b < kBatches; ++b) logits[b] = values_of(words[b]);
       } else {
-        load_last<kItems>(logits, first);
+        // Its loop sends an array to memory, which would slow the other branch too.
+        Batch<Real> last[kBatches];
+        load_last<kItems>(last, first);
+#pragma unroll
+        for (u32 b = 0; b < kBatches; ++b) logits[b] = last[b];
       }
       [[clang::always_inline]] visit(
           nth, logits, [=](u32 b) { return lane_numbers() + (first + b * kItems * kBatch); });

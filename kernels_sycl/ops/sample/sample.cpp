@@ -21,24 +21,29 @@ struct Summarise {
     const u32 first = (static_cast<u32>(group.id()) - nth_row * pieces) * piece;
     const u32 chunks = std::min(piece, job.chunks - first);
     const Index at = Index{nth_row} * job.chunks + first;
+    const auto place_of = [=](u32 nth) {
+      constexpr u32 kStreams = std::is_same_v<Group, Solo> ? kSummaryStreams : 1;
+      const u32 length = chunks / kStreams;
+      return nth < length * kStreams ? nth % kStreams * length + nth / kStreams : nth;
+    };
     const Settled<Real> settled(job.request, job.first_row + nth_row);
     job.logits(job.first_row + nth_row)
         .visit_chunks(
-            group, chunks, [&](u32 nth) { return first + nth; },
+            group, chunks, [&](u32 nth) { return first + place_of(nth); },
             [&](u32 nth, const auto& logits, auto) {
               const bool writes = nth < chunks && group.rank() % kChunkItems<Group> == 0;
               Batch<Real> maxima = -kInfinity<Real>;
 #pragma unroll
               for (const Batch<Real> batch : logits) maxima = larger(maxima, batch);
               const Real greatest = across_chunk(group, greatest_of(maxima), Larger{});
-              if (writes) job.maxima[at + nth] = greatest;
+              if (writes) job.maxima[at + place_of(nth)] = greatest;
               if (!settled.needs_total()) return;
               Batch<float> sums = 0;
 #pragma unroll
               for (const Batch<Real> batch : logits)
                 sums += halved<float>(settled.ruler(greatest, batch));
               const float sum = across_chunk(group, sum_of(sums), Plus{});
-              if (writes) job.sums[at + nth] = sum;
+              if (writes) job.sums[at + place_of(nth)] = sum;
             });
   }
 };

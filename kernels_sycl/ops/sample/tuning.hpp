@@ -51,6 +51,9 @@ inline constexpr Tunings<SampleTuning> kSampleTuning{
         },
 };
 
+// A core reads this many parts of its piece in turn, since one alone leaves its prefetcher idle.
+inline constexpr u32 kSummaryStreams = 4;
+
 // How a beam is cut to be weighed.
 struct BeamTuning {
   u32 shortest_piece;  // chunks
