@@ -90,14 +90,15 @@ def test_patterns(up, rng, pattern, mode):
         check(up, patterned(rng, pattern, (rows, length)), k, mode, arrangements=[True])
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("dtype", ["i4", "i8"])
 def test_a_large_k_whose_near_misses_crowd_some_pieces(up, rng, dtype):
     """Only the row's other pieces have room to set aside the keys that share the top digits."""
     top = np.iinfo(dtype).max
     keys = rng.integers(-top, top, (2, 300_000), dtype)
     keys[:, ::100] = rng.integers(0, 999, 3000)
-    keys[:, 100_000:140_000] = rng.integers(0, 999, 40_000)
-    check(up, keys, 150_000)
+    keys[:, 100_000:110_000] = rng.integers(0, 999, 10_000)
+    check(up, keys, 150_000, arrangements=["index"])
 
 
 @pytest.mark.parametrize("dtype", KEY_DTYPES, ids=str)

@@ -101,8 +101,9 @@ struct Passes {
   }
 };
 
+// One pass, which counts the next digit of the keys that share the threshold's upper digits.
 template <class Bits>
-struct CountDigit : Passes<Bits> {
+struct NarrowThreshold : Passes<Bits> {
   using Image = ImageOf<Bits>;
 
   struct Local {
@@ -215,6 +216,7 @@ struct WriteWinners : Passes<Bits> {
     };
     if (piece.whole.size() > job.request.k) return write_chosen(team, local, piece, keys, write);
 
+    // All of the row wins.
     constexpr int kLoads = 4;
     for (int first = team.rank(); first < count; first += kLoads * team.size()) {
       Image loaded[kLoads];
@@ -337,9 +339,9 @@ void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowe
         passes.aside_keys = stream.scratch<Bits>(rows.elements() / passes.kAsideShare);
     }
     for (; passes.step < digits; ++passes.step) {
-      const CountDigit<Bits> count{passes};
-      launch<Team>(stream, "top_k.pass", {groups, team_size(stream, count, tuning.group_size)},
-                   count);
+      const NarrowThreshold<Bits> pass{passes};
+      launch<Team>(stream, "top_k.pass", {groups, team_size(stream, pass, tuning.group_size)},
+                   pass);
     }
     using Write = WriteWinners<Bits>;
     const Index items = std::min<Index>(tuning.group_size, rows.longest / Write::kKeys);
