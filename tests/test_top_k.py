@@ -90,15 +90,22 @@ def test_patterns(up, rng, pattern, mode):
         check(up, patterned(rng, pattern, (rows, length)), k, mode, arrangements=[True])
 
 
-@pytest.mark.sanitized
 @pytest.mark.parametrize("dtype", ["i4", "i8"])
-def test_a_large_k_whose_near_misses_crowd_some_pieces(up, rng, dtype):
-    """Only the row's other pieces have room to set aside the keys that share the top digits."""
+@pytest.mark.parametrize(
+    ("crowd", "arrangements"),
+    [
+        (40_000, (True, "index", False)),
+        pytest.param(10_000, ["index"], marks=pytest.mark.sanitized),
+    ],
+)
+def test_a_large_k_whose_near_misses_crowd_some_pieces(up, rng, dtype, crowd, arrangements):
+    """Only the row's other pieces have room to set aside the keys that share the top digits. With
+    the larger crowd, none tries."""
     top = np.iinfo(dtype).max
     keys = rng.integers(-top, top, (2, 300_000), dtype)
     keys[:, ::100] = rng.integers(0, 999, 3000)
-    keys[:, 100_000:110_000] = rng.integers(0, 999, 10_000)
-    check(up, keys, 150_000, arrangements=["index"])
+    keys[:, 100_000 : 100_000 + crowd] = rng.integers(0, 999, crowd)
+    check(up, keys, 150_000, arrangements=arrangements)
 
 
 @pytest.mark.parametrize("dtype", KEY_DTYPES, ids=str)
@@ -112,7 +119,7 @@ def test_a_large_k_of_rows_long_enough_for_wide_digits(up, rng, dtype):
 @pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "i8"])
 @pytest.mark.parametrize("length", [30_001, 140_003])
 def test_a_large_k_whose_threshold_is_settled_by_each_digit(up, rng, dtype, length):
-    """Row i has keys of i bits, so ever later digits tell them apart, and the first rows tie."""
+    """The fewer bits a row's keys have, the later the digit that tells them apart, if any."""
     widths = range(0, 8 * np.dtype(dtype).itemsize, 3)
     keys = np.stack([rng.integers(0, 2**width, length, dtype) for width in widths])
     check(up, keys, 9000, arrangements=["index"])
