@@ -85,6 +85,8 @@ FOR_NUMBA_DPEX = Release(
         "numpy==1.26.*",
     ),
 )
+# For every release.
+DEPENDENCIES = ("nanoarrow>=0.7",)
 RELEASES = {release.name: release for release in (DEFAULT, NEWEST, FOR_NUMBA_DPEX)}
 
 _LIST_VERSIONS = """
@@ -166,7 +168,7 @@ def _chosen_or_exit() -> Release:
 
 
 def dynamic_metadata(settings: Mapping[str, Any], project: Mapping[str, Any]) -> dict[str, Any]:
-    return {"dependencies": list(_chosen_or_exit().dependencies)}
+    return {"dependencies": [*_chosen_or_exit().dependencies, *DEPENDENCIES]}
 
 
 def dynamic_wheel(settings: Mapping[str, Any]) -> dict[str, bool]:
@@ -179,4 +181,4 @@ def get_requires_for_dynamic_metadata(settings: Mapping[str, Any]) -> list[str]:
 
 
 if __name__ == "__main__":
-    print(*_chosen_or_exit().dependencies, sep="\n")
+    print(*_chosen_or_exit().dependencies, *DEPENDENCIES, sep="\n")

@@ -115,7 +115,10 @@ void require_real(const Array& array) {
   const Kind kind = array.element->kind;
   if (kind == Kind::kBool || kind == Kind::kFloat || array.dtype().is_integer()) return;
   throw TypeError(array.name, " has dtype ", array.dtype_name(),
-                  "; it must be bool, an integer, float16, float32 or float64");
+                  "; it must be bool, an integer, float16, float32 or float64",
+                  kind == Kind::kOpaque ? ". For strings, pass integer codes, such as the inverse "
+                                          "of np.unique"
+                                        : "");
 }
 
 void require_ordered(const Array& array) {

@@ -28,12 +28,13 @@ def _read(name: str, given: Any) -> Any:
         raise
     except ValueError as error:
         raise ValueError(f"{name} is not an array: {error}") from None
-    require_lossless(name, given, array.dtype)
+    require_lossless(name, given, array)
     return array
 
 
 def describe(name: str, given: Any, written: bool) -> Description:
-    array = given if type(given) is np.ndarray else _read(name, given)
+    is_plain = type(given) is np.ndarray and not given.dtype.hasobject
+    array = given if is_plain else _read(name, given)
     if written and not isinstance(given, np.ndarray):
         hint = "; use sycl_algos.torch" if type(given).__module__.startswith("torch") else ""
         raise TypeError(

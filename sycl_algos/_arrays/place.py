@@ -1,6 +1,6 @@
 """What a front end gives the native call: descriptions of its arrays, and places to run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,11 @@ Allocation = tuple[Any, int]  # an object, and the address of the memory that it
 
 
 def draw_on_host(rng: Any, shape: Shape) -> Any:
+    if isinstance(rng, Sized) and not isinstance(rng, str):
+        raise TypeError(
+            "rng is a sequence, but it must be one seed or generator for all rows. To give each "
+            "row a seed, draw its number yourself and pass them as uniform."
+        )
     try:
         generator = np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
