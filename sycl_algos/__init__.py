@@ -35,6 +35,9 @@ from ._ops.sample import sample
 from ._ops.scan import scan
 from ._ops.sort import KeysAndValues, argsort, sort, sort_by_key
 from ._ops.top_k import TopK, top_k
+from ._system import process as _process
+
+_process.watch()
 
 __version__ = _startup.VERSION
 

@@ -3,6 +3,7 @@
 import importlib
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import dpctl
@@ -36,6 +37,8 @@ __all__ = [
     "HAS_ARRAYS",
     "ExecutionPlacementError",
     "as_dpnp",
+    "defer_exit_wait",
+    "finish",
     "order_of",
     "pending_events",
     "start_ordering",
@@ -69,3 +72,19 @@ def pending_events(queue: Any) -> list[Any]:
     """The work on `queue` that dpnp has yet to see finished."""
     order = order_of(queue)
     return order.get_submitted_events() if order else []
+
+
+def finish(queue: Any) -> None:
+    """Waits for that work, and for the host tasks that keep its arrays alive."""
+    order = order_of(queue)
+    for event in [*order.get_submitted_events(), *order.get_host_task_events()] if order else []:
+        event.wait()
+
+
+def defer_exit_wait() -> Callable[[], Any]:
+    """Takes over dpctl's wait at exit, which crashes if another thread is in a call."""
+    finalizer = getattr(sys.modules.get("dpctl.utils._order_manager"), "f", None)
+    if finalizer is None or not finalizer.detach():
+        return lambda: None
+    wait: Callable[[], Any] = _ORDER_MANAGER.clear
+    return wait

@@ -1,4 +1,5 @@
 import gc
+import os
 
 import dpctl
 import front_ends
@@ -23,6 +24,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Fresh memory is often zero, which is often the right value too.
+os.environ["SYCL_ALGOS_POISON"] = "1"
+
 collect_ignore = [] if ONEAPI == "2024.2" else ["test_numba_dpex.py"]
 
 OPTIONAL_GROUPS = {
@@ -39,6 +43,9 @@ def pytest_addoption(parser):
         "--exact-allocations",
         action="store_true",
         help="make the pool neither pad nor cache, so that a memory checker sees every overrun",
+    )
+    parser.addoption(
+        "--random-cases", type=int, default=25, help="for each function in test_random_calls.py"
     )
     for group, meaning in OPTIONAL_GROUPS.items():
         parser.addoption(f"--{group}", action="store_true", help=f"also run {meaning}")

@@ -71,6 +71,18 @@ def test_the_selftest_catches_a_kernel_that_does_not_run(on_intel_cpu, faulty_dr
     assert all("elements are wrong" in message for message in found.values())
 
 
+def test_the_suite_poisons_what_no_kernel_writes(on_intel_cpu, faulty_driver):
+    program = """
+import numpy as np, sycl_algos as sa
+from bench import arrays
+x = np.ones(9, "f4")
+print(sa.top_k(x, 1, device="cpu").indices.tobytes())
+print(arrays.download(sa.top_k(arrays.upload(x, arrays.queue_for("cpu")), 1).indices).tobytes())
+"""
+    process = python("-c", program, **faulty_driver, FAULT_SKIPPED="SelectAlone")
+    assert succeeded(process).split() == ["b'{{{{{{{{'"] * 2
+
+
 def test_a_failed_launch_is_an_error_and_the_queue_goes_on(on_intel_cpu, faulty_driver):
     program = """
 import pytest, sycl_algos as sa

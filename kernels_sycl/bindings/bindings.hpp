@@ -49,6 +49,16 @@ nb::object pooled_array(const PyPooling& pooling, nb::handle element, const Shap
                         Memory memory);
 void bind_dpctl(nb::module_& module);
 
+// While one lives, the process neither exits nor forks. Make it before letting go of the GIL.
+struct Passage {
+  Passage();
+  Passage(const Passage&) = delete;
+  ~Passage();
+};
+// For a daemon thread that Python has begun to unwind. No destructor could run without the GIL.
+[[noreturn]] void sleep_for_ever();
+void bind_gate(nb::module_& module);
+
 // A name that lasts for the process, and makes lookups fast. Under the GIL.
 nb::handle interned(const char* literal);
 

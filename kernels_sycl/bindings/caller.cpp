@@ -174,9 +174,11 @@ class PythonCaller final : public Caller {
   }
 
   Place settle() override {
+    passage_.emplace();
     place_object_ = choose_place();
     const auto& place = nb::cast<const PyPlace&>(place_object_);
     Lane& lane = *place.lane;
+    require_alive(lane);
     if (place.has_scope) {
       nb::object scope = place_object_.attr(interned("scope"))();
       scope.attr("__enter__")();
@@ -302,6 +304,8 @@ class PythonCaller final : public Caller {
     if (waits) release_finished();
   }
 
+  // Reading an argument may run the user's code, for any time, so that comes before.
+  std::optional<Passage> passage_;
   const nb::handle helpers_;
   const nb::handle arguments_;
   const nb::handle describe_;
@@ -338,7 +342,8 @@ nb::tuple run(const Operation& operation, nb::handle helpers, nb::handle argumen
     Call call(caller);
     operation.run(call);
   } catch (...) {
-    failure = std::current_exception();
+    // Python's unwinding of a daemon thread is no C++ exception.
+    if (!(failure = std::current_exception())) sleep_for_ever();
   }
   caller.finish();
   if (failure) std::rethrow_exception(failure);

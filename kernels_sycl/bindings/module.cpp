@@ -116,13 +116,14 @@ void bind_lanes(nb::module_& module) {
           "lane"_a, "on_host"_a, "addresses_host"_a, "has_scope"_a, "pooling"_a.none());
 
   module.def("drain", [] {
+    const Passage passage;
     {
       const nb::gil_scoped_release released;
       wait_for_held();
     }
     release_finished();
   });
-  module.def("empty_pools", &empty_pools, nb::call_guard<nb::gil_scoped_release>());
+  module.def("empty_pools", &empty_pools, nb::call_guard<Passage, nb::gil_scoped_release>());
 }
 
 }  // namespace
@@ -134,6 +135,7 @@ NB_MODULE(_native, module) {
   bind_elements(module);
   bind_dpctl(module);
   bind_lanes(module);
+  bind_gate(module);
   nb::class_<PyOperation>(module, "Operation")
       .def(
           "__init__",

@@ -135,6 +135,18 @@ void Call::upload(const Array& to, const Array& from) {
   stream_->transfer(to.data, source, bytes);
 }
 
+Array Call::made(const Shape& shape, const Element& element) {
+  const Array array = caller.make(shape, place_.on_host ? element : *element.native);
+  if (!array.on_host) {
+    stream_->poison(array.data, array.bytes());
+  } else {
+    ask_for_huge_pages(array.data, array.bytes());
+    if (stream_->settings().poisons)
+      std::fill_n(array.data, array.bytes(), std::byte{Stream::kPoison});
+  }
+  return array;
+}
+
 Output Call::output(const Out& out, const Shape& shape, const Element& element, int axis,
                     const Array* may_replace) {
   require_possible(shape, element);
@@ -147,8 +159,7 @@ Output Call::output(const Out& out, const Shape& shape, const Element& element, 
   }
   if (out && out->on_host)
     will_wait("to write to a host array. Pass an `out` that is on the device.");
-  Array target = out ? *out : caller.make(shape, place_.on_host ? element : *element.native);
-  if (!out && target.on_host) ask_for_huge_pages(target.data, target.bytes());
+  Array target = out ? *out : made(shape, element);
   if (axis != target.rank() - 1) target = target.with_last(axis);
 
   void* result = target.object;

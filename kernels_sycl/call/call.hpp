@@ -54,6 +54,7 @@ class Call : public Arguments {
   void copy(const Array& to, const Array& from, bool only_changes = false);
   bool is_addressed(const Array& array) const;
   Array staged(const Array& array);
+  Array made(const Shape& shape, const Element& element);
   Array host_scratch(const Shape& shape, const Element& element);
   void upload(const Array& to, const Array& from);
 

@@ -40,6 +40,7 @@ class Device {
   // rightly.
   const bool miscompiles_gpu_kernels;
   Pool pool;
+  bool is_lost = false;  // to a fork
 
  private:
   explicit Device(const sycl::queue& queue);

@@ -100,6 +100,14 @@ std::pair<std::shared_ptr<Lane>, std::uintptr_t> new_stream(std::string_view bac
   });
 }
 
+void require_alive(const Lane& lane) {
+  if (!lane.device.is_lost) return;
+  throw DeviceError(
+      lane.device.facts.name,
+      " was in use when this process was forked, and a GPU cannot be inherited. Start "
+      "processes with multiprocessing's \"spawn\" method.");
+}
+
 bool is_borrowed(const Lane& lane) { return lane.borrowed; }
 
 bool is_on_device_of(const Lane& lane, const sycl::queue& queue) {
@@ -131,8 +139,14 @@ void trim_pool(Lane& lane) {
   lane.device.attempt([&] { lane.device.pool.trim(); });
 }
 
+void note_fork() {
+  for (Device* device : Device::all()) device->is_lost = device->facts.family != Family::kCpu;
+}
+
 void empty_pools() {
-  for (Device* device : Device::all()) device->attempt([&] { device->pool.empty(); });
+  for (Device* device : Device::all()) {
+    if (!device->is_lost) device->attempt([&] { device->pool.empty(); });
+  }
 }
 
 PoolUsage pool_usage(Lane& lane) { return lane.device.pool.usage(); }

@@ -23,6 +23,8 @@ std::shared_ptr<Lane> borrow_stream(std::string_view backend, int index, std::ui
 // The same on a new stream, and that stream.
 std::pair<std::shared_ptr<Lane>, std::uintptr_t> new_stream(std::string_view backend, int index);
 
+// Throws DeviceError if its device did not survive a fork.
+void require_alive(const Lane& lane);
 bool is_borrowed(const Lane& lane);
 bool is_on_device_of(const Lane& lane, const sycl::queue& queue);
 
@@ -42,6 +44,9 @@ void wait_for_oldest(Lane& lane);
 bool holds_anything();
 void release_finished();
 void wait_for_held();
+
+// In a forked child, whose parent had nothing pending. A GPU's driver does not survive that.
+void note_fork();
 
 struct PoolUsage {
   std::size_t in_use = 0;

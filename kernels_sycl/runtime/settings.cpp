@@ -34,6 +34,9 @@ Settings Settings::from_environment() {
   });
   read_variable("SYCL_ALGOS_LOG", "'launch'",
                 [&](std::string_view value) { return settings.log_launches = value == "launch"; });
+  read_variable("SYCL_ALGOS_POISON", "0 or 1", [&](std::string_view value) {
+    return (settings.poisons = value == "1") || value == "0";
+  });
   return settings;
 }
 

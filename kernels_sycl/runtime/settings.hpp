@@ -11,6 +11,7 @@ struct Settings {
   std::optional<Family> family;
   int max_group_size = kMax<int>;
   bool log_launches = false;
+  bool poisons = false;  // new memory, so that a test sees what no kernel wrote
 
   // Throws ValueError for a value that means nothing.
   static Settings from_environment();

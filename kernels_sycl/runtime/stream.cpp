@@ -1,6 +1,7 @@
 #include "runtime/stream.hpp"
 
 #include "runtime/lane_state.hpp"
+#include "runtime/launch.hpp"
 
 namespace sa {
 namespace {
@@ -8,6 +9,8 @@ namespace {
 // Another library's allocator costs as much as half a launch, so small blocks share one request.
 constexpr std::size_t kArenaBytes = 512 << 10;
 constexpr std::size_t kLargestInArena = kArenaBytes / 4;
+
+constexpr Index kTransferBlock = 1 << 20;
 
 }  // namespace
 
@@ -24,6 +27,12 @@ Stream::Stream(Lane& lane, const Settings& settings, Lender& lender)
 }
 
 std::byte* Stream::take(std::size_t bytes) {
+  std::byte* data = find_room(bytes);
+  poison(data, bytes);
+  return data;
+}
+
+std::byte* Stream::find_room(std::size_t bytes) {
   if (!lane_.borrowed) return scratch_.emplace_back(allocate(lane_, bytes, Usm::kDevice)).get();
   if (bytes > kLargestInArena) return scratch_.emplace_back(lender_.lend(bytes)).get();
   bytes = ceil_div(std::max<std::size_t>(bytes, 1), Pool::kAlignment) * Pool::kAlignment;
@@ -56,12 +65,25 @@ KernelLimits Stream::limits(const sycl::kernel_id& kernel) const {
   return lane_.device.attempt([&] { return lane_.device.limits(kernel); });
 }
 
-void Stream::clear(void* data, std::size_t bytes) {
-  submit([&](sycl::handler& handler) { handler.memset(data, 0, bytes); });
+void Stream::fill(void* data, int byte, std::size_t bytes) {
+  if (bytes) submit([&](sycl::handler& handler) { handler.memset(data, byte, bytes); });
+}
+
+void Stream::poison(void* data, std::size_t bytes) {
+  if (settings_.poisons) fill(data, kPoison, bytes);
 }
 
 void Stream::transfer(void* to, const void* from, std::size_t bytes) {
-  if (bytes) submit([&](sycl::handler& handler) { handler.memcpy(to, from, bytes); });
+  if (bytes == 0) return;
+  if (!device_.addresses_host || gpu_kernels())
+    return submit([&](sycl::handler& handler) { handler.memcpy(to, from, bytes); });
+  // Intel's CPU driver keeps a record of each address that it copies from or to, and never frees
+  // those of host memory.
+  launch<Solo>(*this, "transfer", {ceil_div<Index>(bytes, kTransferBlock), 1}, [=](Solo solo) {
+    const Range mine = block_of(solo.id(), kTransferBlock, bytes);
+    __builtin_memcpy(static_cast<u8*>(to) + mine.begin, static_cast<const u8*>(from) + mine.begin,
+                     mine.size());
+  });
 }
 
 void Stream::transfer_and_wait(void* to, const void* from, std::size_t bytes) {

@@ -42,6 +42,7 @@ struct DeviceFacts {
   int compute_units;  // that each run whole work-groups: cores, SMs, CUs or Xe-cores
   std::size_t local_bytes;
   bool has_fp64;
+  bool addresses_host;
 };
 
 // What one compiled kernel allows on one device.
@@ -85,9 +86,14 @@ class Stream {
   template <class T>
   T* zeros(Index count) {
     T* data = scratch<T>(count);
-    clear(data, count * sizeof(T));
+    fill(data, 0, count * sizeof(T));
     return data;
   }
+
+  // In every dtype it makes a large number, which is rarely the right one.
+  static constexpr int kPoison = 0x7b;
+  // If the settings ask for it.
+  void poison(void* data, std::size_t bytes);
 
   // Scratch that is taken while one lives is free for later steps afterwards.
   class Phase {
@@ -106,7 +112,6 @@ class Stream {
   void transfer_and_wait(void* to, const void* from, std::size_t bytes);
 
   // Waits.
-
   template <class T>
   std::vector<T> download(const T* data, Index count) {
     std::vector<T> host(count);
@@ -121,7 +126,8 @@ class Stream {
 
  private:
   std::byte* take(std::size_t bytes);
-  void clear(void* data, std::size_t bytes);
+  std::byte* find_room(std::size_t bytes);
+  void fill(void* data, int byte, std::size_t bytes);
 
   Lane& lane_;
   Lender& lender_;

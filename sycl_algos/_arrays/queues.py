@@ -1,6 +1,5 @@
 """dpctl's queues: which one a call names, and our lane on each."""
 
-import atexit
 import functools
 import os
 import threading
@@ -22,6 +21,10 @@ def lane_for(queue: Any) -> _native.Lane:
             _dpctl.start_ordering(queue)
             _lanes.setdefault(queue, _native.Lane.share_queue(queue))
         return _lanes[queue]
+
+
+def known_queues() -> list[Any]:
+    return list(_lanes)
 
 
 @functools.cache
@@ -90,6 +93,3 @@ def empty_cache() -> None:
     """
     _native.drain()
     _native.empty_pools()
-
-
-atexit.register(_native.drain)
