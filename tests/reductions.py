@@ -60,6 +60,8 @@ ALL_OPS = [*OPS, "count", "var", "std", "logsumexp"]
 def in_float64(column, op, kept, ddof=0):
     """One segment of one column, of which only the `kept` elements count."""
     numbers = column[kept].astype(np.float64)
+    if op in ("min", "max") and len(numbers) == 0 and np.isnan(column).any():
+        return np.nan
     if op == "count":
         return len(numbers)
     if len(numbers) <= (ddof if op in ("var", "std") else 0):

@@ -27,6 +27,7 @@ def test_every_dtype_and_size(up, rng, dtype):
         ((5, 4, 50_257), 8),
         ((2, 3, 7, 5), 35),
         ((3, 300, 9), 20),
+        ((1000, 32), 1000),
         ((2, 2, 3000), 2500),
         ((2, 1_500_001), 3),
     ]:
@@ -45,6 +46,14 @@ def test_ties_go_to_the_lower_beam_then_the_greater_logit_then_the_lower_token(u
     logits = up(np.float32([[0, 1, 1], [1, 0, 1]]))
     assert host(sa.beam_step(logits, 0, 6).indices).tolist() == [1, 2, 3, 5, 0, 4]
     assert host(sa.beam_step(logits, -inf, 6).indices).tolist() == [1, 2, 0, 3, 5, 4]
+
+
+def test_many_beams_settle_ties_and_nan_as_few_do(up):
+    logits = np.tile(np.float32([[0, 1, 1], [1, 0, 1]]), (20, 1))
+    scores = np.where(np.arange(40) == 1, nan, 0).astype("f4")
+    choices = host(sa.beam_step(up(logits), up(scores), 120).indices)
+    live = np.delete(np.arange(120), [3, 4, 5])
+    assert choices.tolist() == [*live[np.argsort(-logits.flat[live], kind="stable")], 3, 5, 4]
 
 
 def test_masked_tokens_and_beams_come_last(up):

@@ -86,6 +86,27 @@ def test_positions_are_numpys(up, method):
     assert_close(result, by_numpy(keys, offsets, q, method), "f4")
 
 
+@pytest.mark.parametrize("method", ["lower", "higher", "nearest"])
+@pytest.mark.parametrize("count", [3, 101], ids=["selected", "sorted"])
+def test_a_float32_q_is_placed_in_float32(up, method, count):
+    """0.7 * 10 is 7 in float32, and just under it once that 0.7 is widened."""
+    offsets = offsets_of([*range(1, 42), 101, 1001, 70_001])
+    q = np.float32([0.7, 0.1, 0.29] if count == 3 else np.arange(101) / 100)
+    keys = np.concatenate([np.arange(length, dtype="f4") for length in np.diff(offsets)])
+    rounded = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}[method]
+    expected = rounded(q[:, None] * (np.diff(offsets) - 1).astype("f4"))
+    for given in (q, up(q)):
+        assert_equal(sa.quantile(up(keys), given, offsets=offsets, method=method), expected)
+
+
+def test_very_many_values_of_q_take_as_many_launches_as_a_few(up, rng, launches):
+    keys, counts = rng.standard_normal((2, 10_000), np.float32), []
+    for q in (rng.random(10), rng.random(10_000)):
+        assert_close(sa.quantile(up(keys), q), np.quantile(keys.astype("f8"), q, 1), "f4")
+        counts.append(sum(each["kernel"].startswith("quantile") for each in launches()))
+    assert counts == [1, 1]
+
+
 def test_axes_and_shapes(front, rng):
     keys = rng.integers(0, 99, (4, 5, 7)).astype("f4")
     for axis, q in itertools.product([None, 0, 1, -1], [0.5, [0.25], [], 1]):

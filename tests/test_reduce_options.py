@@ -279,3 +279,25 @@ def test_worked_cases(queue):
 def test_bad_arguments(queue, arguments, options, error, message):
     with pytest.raises(error, match=f"^segment_reduce: .*{message}"):
         sa.segment_reduce(*arguments, **options, device=queue)
+
+
+@pytest.mark.parametrize("columns", [(), (3,)], ids=str)
+@pytest.mark.parametrize("op", ["min", "max"])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_with_skipna_an_extreme_is_nan_only_if_all_are(up, rng, dtype, op, columns):
+    offsets = offsets_of([*rng.integers(0, 4, 300), 5000, 9000])
+    values = rng.choice(np.array([nan, -nan, inf, -inf, 1, 2], dtype), (offsets[-1], *columns))
+    values[offsets[-2] :] = nan
+    slots = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    expected = np.full((len(offsets) - 1, *columns), nan, dtype)
+    getattr(np, f"f{op}").at(expected, slots, values)
+    expected[np.diff(offsets) == 0] = inf if op == "min" else -inf
+    assert_equal(sa.segment_reduce(up(values), offsets, op, skipna=True), expected)
+    assert_equal(
+        sa.scatter_reduce(slots, up(values), op, size=len(expected), skipna=True), expected
+    )
+    groups = sa.groupby_reduce(slots, up(values), op, skipna=True)
+    assert_equal(groups.values, expected[np.diff(offsets) > 0])
+    # What `into` holds is an element too.
+    into = sa.scatter_reduce(slots, up(values), op, into=up(np.zeros_like(expected)), skipna=True)
+    assert_equal(into, getattr(np, f"f{op}")(expected, 0))

@@ -100,14 +100,14 @@ KINDS = [
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("tokens", [7, 1000, 50257])
+@pytest.mark.parametrize("tokens", [2, 8, 9, 1000, 50257])
 def test_each_kind_of_row(up, rng, kind, tokens):
     check(up, rows_of(rng, kind, (60, tokens)), **mixed_settings(rng, 60, tokens))
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_each_dtype(up, rng, dtype):
-    for tokens in (65, 8192, 20_001):
+    for tokens in (5, 65, 8192, 20_001):
         check(
             up,
             (3 * rng.standard_normal((50, tokens))).astype(dtype),

@@ -85,6 +85,40 @@ def test_a_long_scan_keeps_the_error_bound_and_its_bits(up, columns):
     assert_same(sa.scan(values, axis=0), sums)
 
 
+def never_steps_down(sums, offsets, values):
+    """Within each segment, up to its first negative element."""
+    for begin, end in itertools.pairwise(offsets):
+        is_early = np.cumsum(by_value(values[begin:end]) < 0, 0) == 0
+        steps = np.diff(by_value(sums[begin:end]), axis=0)
+        assert not ((steps < 0) & is_early[1:]).any()
+
+
+@pytest.mark.parametrize("columns", [(), (3,)], ids=str)
+@pytest.mark.parametrize("dtype", ["f2", BFLOAT16, "f4", "f8"], ids=str)
+def test_a_sum_never_steps_down_before_a_negative_element(queue, rng, dtype, columns):
+    count = 1_200_000 // (4 if columns else 1)
+    ragged = offsets_of([5, 4090, 1, 70_000, 0, 33, count - 74_129])
+    for share, late_negative in [(1 / 3, False), (0.01, False), (1, False), (1 / 3, True)]:
+        values = 10 ** rng.uniform(-7, -1, (count, *columns))
+        values = (values * (rng.random(values.shape) < share)).astype(dtype)
+        if late_negative:
+            values[[4000, 60_001, count - 777]] = -3
+        for offsets, exclusive in itertools.product([None, ragged], [False, True]):
+            sums = sa.scan(values, axis=0, offsets=offsets, exclusive=exclusive, device=queue)
+            bounds = [0, count] if offsets is None else offsets
+            never_steps_down(sums, bounds, values)
+            exact = scanned(by_value(values), bounds, "sum", exclusive)
+            sizes = scanned(abs(by_value(values)), bounds, "sum", exclusive)
+            error = 2**-7 if sums.itemsize == 2 else 64 * np.finfo(dtype).eps + 1e-12
+            assert (abs(by_value(sums) - exact) <= error * sizes + 1e-7 * (dtype == "f2")).all()
+
+
+def test_rows_along_an_axis_never_step_down(up):
+    values = np.zeros((7, 20_000), "f4")
+    values[:, ::3] = 0.1
+    assert (np.diff(host(sa.scan(up(values), axis=1))) >= 0).all()
+
+
 def test_a_cast_in_windows_and_in_place(up, rng):
     values = rng.integers(0, 3, 3_000_000).astype("i8")
     assert_same(sa.scan(up(values), dtype="f4"), np.cumsum(values).astype("f4"))

@@ -53,6 +53,21 @@ def test_extremes(queue, family, rng, dtype, op):
     assert_same(sa.segment_reduce(values, offsets, op, device=queue), expected)
 
 
+@pytest.mark.parametrize("op", ["min", "max"])
+def test_with_skipna_an_extreme_is_nat_only_if_all_are(queue, family, rng, dtype, op):
+    offsets = offsets_of([*rng.integers(1, 4, 300), 5000, 9000])
+    values = times(rng, offsets[-1], dtype)
+    values[(rng.random(len(values)) < 0.5) | (np.arange(len(values)) >= offsets[-2])] = "NaT"
+    native = values.astype(values.dtype.newbyteorder("="))
+    parts = np.split(native, offsets[1:-1])
+    expected = np.array([getattr(np, f"f{op}").reduce(part) for part in parts])
+    assert_same(sa.segment_reduce(values, offsets, op, skipna=True, device=queue), expected)
+    slots = np.repeat(np.arange(len(parts)), np.diff(offsets))
+    assert_same(sa.groupby_reduce(slots, values, op, skipna=True, device=queue).values, expected)
+    empty = sa.segment_reduce(values, [0, 0], op, skipna=True, device=queue)
+    assert counts(empty) == [ENDS.max if op == "min" else ENDS.min + 1]
+
+
 def test_empty_segments_and_padding_are_the_worst_time_that_is_not_nat(queue, dtype):
     one = np.array([5]).astype(dtype)
     assert counts(sa.segment_reduce(one, [0, 0], "min", device=queue)) == [ENDS.max]

@@ -23,6 +23,9 @@ void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes
 inline constexpr Index kUploadBytes = 1024;
 void upload_by_value(Stream& stream, void* to, const void* from, Index bytes);
 
+// Copies the first item, of 1, 2, 4 or 8 bytes, to the `count` - 1 after it.
+void repeat_first(Stream& stream, void* items, int item_bytes, Index count);
+
 // Integers of any type as indices, each the nearest that they can hold.
 void saturate(Stream& stream, Indices to, PerRow from, Index count);
 

@@ -123,6 +123,20 @@ void upload_by_value(Stream& stream, void* to, const void* from, Index bytes) {
   }
 }
 
+void repeat_first(Stream& stream, void* items, int item_bytes, Index count) {
+  const Index block = worker_block(stream, count - 1);
+  launch_workers(stream, "repeat_first", ceil_div(count - 1, block), [=](auto& workers) {
+    const Range mine = block_of(workers.id(), block, {1, count});
+    with_width(item_bytes, [&]<class Bits>(Bits) {
+      Bits* data = static_cast<Bits*>(items);
+      const Bits first = data[0];
+#pragma unroll 8
+      for (Index i = mine.begin + workers.rank(); i < mine.end; i += workers.size())
+        data[i] = first;
+    });
+  });
+}
+
 void saturate(Stream& stream, Indices to, PerRow from, Index count) {
   for_each(stream, "saturate", count,
            [=](Index i) { to.set(i, from.clamped(i, -to.highest() - 1, to.highest())); });

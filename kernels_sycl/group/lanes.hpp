@@ -80,6 +80,16 @@ SA_INLINE auto lane_of(Values values, int lane) {
   }
 }
 
+// Stores the first `count` lanes, of which there is at least one.
+template <class To, class Values>
+SA_INLINE void store_first(To* data, Values values, int count) {
+  if (count == kLanesIn<Values>) return store_lanes(data, values);
+#pragma unroll
+  for (int i = 0; i < kLanesIn<Values> - 1; ++i) {
+    if (i < count) data[i] = lane_of(values, i);
+  }
+}
+
 template <class Make, int... kLane>
 SA_INLINE auto make_lanes(Make make, std::integer_sequence<int, kLane...>) {
   [[clang::always_inline]] return Lanes<decltype(make(0)), sizeof...(kLane)>{make(kLane)...};

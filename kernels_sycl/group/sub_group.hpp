@@ -88,6 +88,9 @@ class SubGroup {
   SA_INLINE Mask lanes_below() const { return (Mask{1} << lane()) - 1; }
   SA_INLINE Mask lanes_above() const { return ~Mask{1} << lane(); }
 
+  // In this lane's block of 2 * `half` lanes, the last lane of the lower half.
+  SA_INLINE int lower_half_end(int half) const { return (lane() & -2 * half) + half - 1; }
+
   template <class T>
   SA_INLINE T from_lane(T value, int source) const {
     return by_words(value, [&](u32 word) { return word_from_lane(word, source); });

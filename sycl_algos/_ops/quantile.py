@@ -25,7 +25,7 @@ def quantile(
 
     Args:
         a: Any rank and strides; bool, integer, float or bfloat16.
-        q: A number in ``[0, 1]``, or a sequence of them.
+        q: A number in ``[0, 1]``, or a sequence of them. A float32 one is placed in float32.
         axis: The rows run along it. None makes the whole array one row.
         offsets: For a 1-D `a`, row i is ``a[offsets[i]:offsets[i + 1]]``.
         method: As in NumPy. Where the position is whole or its two neighbours are equal, the result

@@ -72,7 +72,7 @@ def reduce(
             "logsumexp"; or a tuple of them. NaN wins in the extremes and their indices.
         axis: The rows run along it. None makes the whole array one row.
         dtype: Of the result, which by default is NumPy's. Values are cast to it first.
-        skipna: Leave out the NaNs. Positions still count them.
+        skipna: Leave out the NaNs. Positions still count them, and an extreme of only NaNs is NaN.
         ddof: "var" and "std" divide by the count minus this.
         view_as: "bfloat16" reads any 2-byte dtype as the bits of bfloat16, and gives such bits.
         out: Receives the result. For a tuple of operators it is a tuple.

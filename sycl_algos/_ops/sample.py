@@ -37,7 +37,7 @@ def sample(
         min_p: Of those, keep the ones whose weight is at least this.
         uniform: In ``[0, 1)``. Walking the kept tokens in index order, the result is the first
             whose running weight exceeds this share of their total.
-        rng: Where `uniform` comes from if it is not given: None, a seed or a NumPy `Generator`.
+        rng: Where `uniform` comes from if it is not given: None, one seed or a NumPy `Generator`.
             For tensors it may be a `torch.Generator`, and None means PyTorch's default one.
         index_dtype: int32 or int64.
         view_as: "bfloat16" reads any 2-byte dtype as the bits of bfloat16.

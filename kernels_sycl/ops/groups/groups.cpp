@@ -1,11 +1,39 @@
 #include "array/array.hpp"
 #include "ops/groups/packing.hpp"
+#include "ops/groups/tuning.hpp"
 #include "ops/reduce/reduce.hpp"
 #include "ops/sort/sort.hpp"
 #include "runtime/launch.hpp"
 
 namespace sa {
 namespace {
+
+// Turns (words, rows) into one word that orders the rows as all those do, in a few launches. Each
+// round ranks the rows by each word, and packs several words' ranks into one.
+u64* fold_words(Stream& stream, u64* packed, Index words, Index rows) {
+  const int bits = std::bit_width<u64>(rows), each = 64 / bits;
+  u64* sorted = stream.scratch<u64>(words * rows);
+  u64* folded = stream.scratch<u64>(ceil_div<Index>(words, each) * rows);
+  for (; words > 1; words = ceil_div<Index>(words, each), std::swap(packed, folded)) {
+    const Stream::Phase phase(stream);
+    prepare_sort(stream,
+                 {packed, sorted, {}, Rows::uniform(words, rows), {{Kind::kUnsigned, 8}}, 0, 64})();
+    for_each(stream, "groups.fold", ceil_div<Index>(words, each) * rows, [=](Index at) {
+      const Range mine = block_of(at / rows, each, words);
+      u64 ranks = 0;
+      for (Index word = mine.end; word-- > mine.begin;) {
+        const u64 own = packed[word * rows + at % rows], *row = sorted + word * rows;
+        // A search without branches, which a CPU would mispredict.
+        u32 rank = 0;
+        for (u32 left = rows; left > 1; left -= left / 2)
+          rank += row[rank + left / 2 - 1] < own ? left / 2 : 0;
+        ranks = ranks << bits | rank;
+      }
+      folded[at] = ranks;
+    });
+  }
+  return packed;
+}
 
 // A stable sort by each word, the lowest first. With one word, `sorted` gets it in order.
 void sort_words(Stream& stream, const Packing& packing, bool is_exact, Indices order,
@@ -15,15 +43,23 @@ void sort_words(Stream& stream, const Packing& packing, bool is_exact, Indices o
   Indices moved = order;
   if (words > 1 && order.wide && rows <= kMax<std::int32_t>)
     moved = {stream.scratch<int>(rows), false};
-  void* packed = stream.scratch<std::byte>(rows * packing.dtype_of(0).bytes);
-  for (Index word = 0; word < words; ++word) {
+  // A sort of few rows costs little more than its launches, so it takes many words at once.
+  const GroupsTuning& tuning = stream.tuning(kGroupsTuning);
+  Index step = std::min(words, kMostFolded / rows);
+  if (step < tuning.fewest_folded || rows > tuning.most_folded_rows) step = 1;
+  void* packed = stream.scratch<std::byte>(step * rows * packing.dtype_of(0).bytes);
+  for (Index word = 0; word < words; word += step) {
     const Stream::Phase of_word(stream);
-    packing.pack(stream, word, word ? moved : Indices{}, packed);
-    SortRequest request{packed,
-                        word ? packed : sorted,
+    const Range some = block_of(word / step, step, words);
+    const bool folds = some.size() > 1;
+    const DType dtype = packing.dtype_of(word);
+    packing.pack(stream, some, word ? moved : Indices{}, {packed, dtype.bytes == 8});
+    void* keys = folds ? fold_words(stream, static_cast<u64*>(packed), some.size(), rows) : packed;
+    SortRequest request{keys,
+                        word ? keys : sorted,
                         {word ? moved.data : nullptr, moved.data, moved.bytes()},
                         Rows::uniform(1, rows),
-                        {packing.dtype_of(word)},
+                        {dtype},
                         0,
                         packing.bits_in(word)};
     // Only the device knows whether this word is needed, and closes the window if not.
@@ -46,7 +82,7 @@ Indices sort_rows(Stream& stream, const Packing& packing, Grouped wanted, void* 
   if (!order.data && sorted && std::ranges::all_of(packing.known, is_in_word)) {
     const Stream::Phase phase(stream);
     void* packed = stream.scratch<std::byte>(rows * packing.dtype_of(0).bytes);
-    packing.pack(stream, 0, {}, packed);
+    packing.pack(stream, {0, 1}, {}, {packed, packing.dtype_of(0).bytes == 8});
     prepare_sort(stream, {packed,
                           sorted,
                           values,

@@ -70,17 +70,24 @@ Packing::Packing(Stream& stream, const KeyTable& keys, bool waits) : rows(keys.r
   bits = known[0].shift + known[0].bits;
 }
 
-void Packing::pack(Stream& stream, Index word, Indices order, void* packed) const {
+void Packing::pack(Stream& stream, Range words, Indices order, Indices packed) const {
   const Field* all = fields;
-  const Index* length = lengths + word;
-  const Index columns = known.size(),
-              block = kBatch * worker_block(stream, ceil_div<Index>(rows, kBatch));
-  const Indices words{packed, dtype_of(word).bytes == 8};
+  // A lone word that no field reaches is not sorted either.
+  const Index* length = words.size() == 1 ? lengths + words.begin : lengths;
+  const Index columns = known.size(), count = rows,
+              block = kBatch * worker_block(stream, words.size() * ceil_div<Index>(rows, kBatch));
+  const Index blocks = ceil_div(rows, block);
   launch_workers(
-      stream, "groups.pack", ceil_div(rows, block), [=]<class Group>(const Group& workers) {
+      stream, "groups.pack", words.size() * blocks, [=]<class Group>(const Group& workers) {
+        const Index nth = workers.id() / blocks, lowest = 64 * (words.begin + nth);
+        // The fields' shifts descend.
+        const Index begin =
+            first_where<Index>(0, columns, [&](Index i) { return all[i].shift < lowest + 64; });
+        const Index end = first_where<Index>(
+            begin, columns, [&](Index i) { return all[i].shift + all[i].bits <= lowest; });
         // A row in flight holds two words: its number and its bits.
         constexpr int kRows = std::is_same_v<Group, Solo> ? kBatch : kBytesInFlight / 16;
-        const Range mine = block_of(workers.id(), block, *length);
+        const Range mine = block_of(workers.id() - nth * blocks, block, *length);
         for (Index first = mine.begin + workers.rank(); first < mine.end;
              first += kRows * workers.size()) {
           const auto position = [&](int i) {
@@ -92,9 +99,9 @@ void Packing::pack(Stream& stream, Index word, Indices order, void* packed) cons
               from = map_lanes(from, [&](Index i) -> Index { return rows[i]; });
             });
           Lanes<u64, kRows> joined = 0;
-          for (const Field& field : std::span(all, columns)) {
-            const Index shift = field.shift - 64 * word;
-            if (shift >= 64 || shift + field.bits <= 0 || field.bits == 0) continue;
+          for (const Field& field : std::span(all + begin, all + end)) {
+            const Index shift = field.shift - lowest;
+            if (field.bits == 0) continue;
             const auto images = field.order(with_width(field.dtype.bytes, [&]<class Bits>(Bits) {
               return map_lanes(from, [&](Index row) -> u64 {
                 return static_cast<const Bits*>(field.data)[row];
@@ -104,7 +111,8 @@ void Packing::pack(Stream& stream, Index word, Indices order, void* packed) cons
           }
 #pragma unroll
           for (int i = 0; i < kRows; ++i) {
-            if (first + i * workers.size() < mine.end) words.set(position(i), joined[i]);
+            if (first + i * workers.size() < mine.end)
+              packed.set(nth * count + position(i), joined[i]);
           }
         }
       });

@@ -30,8 +30,8 @@ struct Packing {
     return {Kind::kUnsigned, static_cast<u8>(bits_in(word) > 32 ? 8 : 4)};
   }
 
-  // Writes that word of each row, in `order` if there is one.
-  void pack(Stream& stream, Index word, Indices order, void* packed) const;
+  // Writes those words as (words, rows), with the rows in `order` if there is one.
+  void pack(Stream& stream, Range words, Indices order, Indices packed) const;
 
   Index rows;
   Index bits = 0;

@@ -4,17 +4,19 @@
 namespace sa {
 namespace {
 
-std::vector<double> shares_of(Call& call, const Array& given) {
-  std::vector<std::byte> downloaded;
+// For the host to read. `downloaded` may hold them.
+RealPerRow shares_of(Call& call, const Array& given, std::vector<std::byte>& downloaded) {
   if (!given.on_host) {
     call.will_wait("to read q. Pass it from the host.");
     downloaded = call.stream().download(call.dense(given).data, given.bytes());
   }
-  const RealPerRow numbers{0, given.on_host ? call.readable(given).data : downloaded.data(),
-                           given.dtype()};
-  std::vector<double> shares;
-  for (Index i = 0; i < given.size(); ++i)
-    require_within("q", shares.emplace_back(numbers.at<double>(i)), {0, 1});
+  const RealPerRow shares{0, given.on_host ? call.readable(given).data : downloaded.data(),
+                          given.dtype()};
+  with_reader<double>(shares.data, shares.dtype, [count = given.size()](auto read) {
+    for (Index i = 0; i < count; ++i) {
+      if (!(read(i) >= 0 && read(i) <= 1)) require_within("q", read(i), {0, 1});
+    }
+  });
   return shares;
 }
 
@@ -36,14 +38,16 @@ const Operation kQuantile("quantile", [](Call& call) {
   Layout layout(call, given);
 
   Stream& stream = call.start();
-  const std::vector<double> shares = shares_of(call, q);
+  std::vector<std::byte> downloaded;
+  const RealPerRow shares = shares_of(call, q, downloaded);
+  const void* on_device = many_shares(stream, q.size()) ? call.dense(q).data : nullptr;
   const Rows rows = layout.rows(call, check);
   const void* keys = layout.dense(call, given).data;
   const Element& element = dtype.is_float() ? *given.element->native : call.widest_real();
   const Output output =
       call.output(q.rank() ? layout.outer.with(0, q.size()) : layout.outer, element);
-  quantile(stream, {keys, dtype, rows, shares, method, skipna, output.work.data,
-                    dtype.is_float() ? dtype : element.dtype()});
+  quantile(stream, {keys, dtype, rows, shares, q.size(), method, skipna, output.work.data,
+                    dtype.is_float() ? dtype : element.dtype(), on_device});
   call.deliver(output);
 });
 

@@ -12,30 +12,34 @@ struct Position {
   u64 fraction;
 };
 
-// NumPy multiplies in float64, and whether the product is whole decides which keys count. This is
-// that product in integers, for devices without float64.
+// NumPy multiplies in float32 if the share is one, and else in float64. Whether the product is
+// whole decides which keys count. This is that product in integers, for devices without float64.
 class Share {
  public:
-  Share(double share, Method method) : method_(method) {
-    const u64 bits = __builtin_bit_cast(u64, share) << 1 >> 1;
-    digits_ = bits << 12 >> 12 | u64{bits >> 52 != 0} << 52;
-    places_ = 1075 - std::max<int>(bits >> 52, 1);
+  SA_INLINE Share(RealPerRow shares, Index nth, Method method)
+      : precision_(shares.dtype == DType{Kind::kFloat, 4} ? 24 : 53), method_(method) {
+    const bool is_double = shares.dtype == DType{Kind::kFloat, 8};
+    const int fraction = is_double ? 52 : 23;
+    const u64 bits = !is_double    ? __builtin_bit_cast(u32, shares.at<float>(nth)) << 1 >> 1
+                     : shares.data ? static_cast<const u64*>(shares.data)[nth] << 1 >> 1
+                                   : shares.bits << 1 >> 1;
+    const int exponent = bits >> fraction;
+    digits_ = (bits & ((u64{1} << fraction) - 1)) | u64{exponent != 0} << fraction;
+    places_ = (is_double ? 1075 : 150) - std::max(exponent, 1);
   }
 
   SA_INLINE Position among(u64 count) const {
-    constexpr u64 kHalf = u64{1} << 63;
-    const u64 high = sycl::mul_hi(count - 1, digits_), low = (count - 1) * digits_;
-    const int dropped = std::max<int>((high ? 128 - sycl::clz(high) : 64 - sycl::clz(low)) - 53, 0);
-    u64 product = low;
-    if (dropped) {
-      product = high << (64 - dropped) | low >> dropped;
-      product += (low << (64 - dropped) | (product & 1)) > kHalf;
-    }
+    int dropped;
+    u64 last = rounded(0, count - 1, dropped);
+    last <<= dropped;
+    const u64 product = rounded(sycl::mul_hi(last, digits_), last * digits_, dropped);
     const int places = places_ - dropped;
-    const u64 rank = places < 64 ? product >> places : 0;
-    const u64 fraction = places < 64
+    const u64 rank = places <= 0 ? product << -places : places < 64 ? product >> places : 0;
+    const u64 fraction = places <= 0 ? 0
+                         : places < 64
                              ? product << 1 << (63 - places)
                              : std::max<u64>(product >> std::min(places - 64, 63), product != 0);
+    if (rank >= std::min(last, count - 1)) return {count - 1, 0};
     switch (method_) {
       case Method::kLower:
         return {rank, 0};
@@ -51,6 +55,17 @@ class Share {
   }
 
  private:
+  static constexpr u64 kHalf = u64{1} << 63;
+
+  // A number of two words, without the low bits that are `dropped`. Ties go to even.
+  SA_INLINE u64 rounded(u64 high, u64 low, int& dropped) const {
+    dropped = std::max<int>((high ? 128 - sycl::clz(high) : 64 - sycl::clz(low)) - precision_, 0);
+    if (!dropped) return low;
+    const u64 kept = high << (64 - dropped) | low >> dropped;
+    return kept + ((low << (64 - dropped) | (kept & 1)) > kHalf);
+  }
+
+  int precision_;
   u64 digits_;
   int places_;
   Method method_;

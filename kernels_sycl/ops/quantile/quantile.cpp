@@ -209,38 +209,22 @@ void search(Stream& stream, const Job<Bits>& job) {
   search_rows({rows.count}, limit, typical);
 }
 
-void read_sorted(Stream& stream, const QuantileRequest& request, const void* sorted, Wanted wanted,
-                 Neighbours* found) {
-  const Rows rows = request.rows;
-  const KeyOrder<u64> order({request.dtype});
-  const int bytes = request.dtype.bytes;
-  for_each(stream, "quantile.read_sorted", rows.count, [=](Index nth) {
-    const Range row = rows.range(nth);
-    const auto image = [&](Index i) { return order(load_bits(sorted, bytes, row.begin + i)); };
-    const u64 nan = kMax<u64> >> (64 - 8 * bytes);
-    const Index count = first_where<Index>(wanted.has_nan ? 0 : row.size(), row.size(),
-                                           [&](Index i) { return image(i) == nan; });
-    found[nth] = Neighbours::none();
-    if (count == 0 || (count < row.size() && !wanted.skipna)) return;
-    const auto [rank, fraction] = wanted.share.among(count);
-    found[nth] = {image(rank), image(rank + (fraction > 0)), fraction};
-  });
-}
-
+// From the images of the two keys around a quantile to its result.
 template <class Real>
-void interpolate(Stream& stream, const QuantileRequest& request, const Neighbours* found,
-                 Index first) {
-  const DType dtype = request.dtype, result = request.result_dtype;
-  const KeyOrder<u64> order({dtype});
-  void* results = request.results;
-  for_each(stream, "quantile.interpolate", request.rows.count, [=](Index row) {
-    const auto number = [&](u64 image) {
-      const u64 shared = dtype.kind == Kind::kBool ? image : 0;  // by the bools, or by both zeros
-      return RealPerRow{order.key_of(image, &shared) & kMax<u64> >> (64 - 8 * dtype.bytes), nullptr,
-                        dtype}
-          .at<Real>(0);
-    };
-    const Neighbours pair = found[row];
+struct Interpolator {
+  explicit Interpolator(const QuantileRequest& request)
+      : dtype(request.dtype),
+        result(request.result_dtype),
+        order({dtype}),
+        results(request.results) {}
+
+  SA_INLINE Real number(u64 image) const {
+    const u64 shared = dtype.kind == Kind::kBool ? image : 0;  // by the bools, or by both zeros
+    const u64 bits = order.key_of(image, &shared) & kMax<u64> >> (64 - 8 * dtype.bytes);
+    return RealPerRow{bits, nullptr, dtype}.at<Real>(0);
+  }
+
+  SA_INLINE void write(Index at, Neighbours pair) const {
     Real value = std::numeric_limits<Real>::quiet_NaN();
     if (pair.exist()) value = number(pair.lower);
     if (pair.lower < pair.upper) {
@@ -251,36 +235,72 @@ void interpolate(Stream& stream, const QuantileRequest& request, const Neighbour
               : weight < rest ? low + gap * weight
                               : high - gap * rest;
     }
-    store_bits(results, result.bytes, first + row, bits_as(result, value));
-  });
+    store_bits(results, result.bytes, at, bits_as(result, value));
+  }
+
+  DType dtype;
+  DType result;
+  KeyOrder<u64> order;
+  void* results;
+};
+
+template <class Real>
+void by_sorting(Stream& stream, const QuantileRequest& request) {
+  const Rows rows = request.rows;
+  const DType dtype = request.dtype;
+  void* sorted = stream.scratch<std::byte>(rows.elements() * dtype.bytes);
+  prepare_sort(stream, {request.keys, sorted, {}, rows, {dtype}, 0, 8 * dtype.bytes})();
+  const RealPerRow shares{0, request.shares_on_device, request.shares.dtype};
+  const Interpolator<Real> results(request);
+  const auto read = [=, method = request.method, skipna = request.skipna](Index at) {
+    const Index nth = at / rows.count;
+    const Range row = rows.range(at - nth * rows.count);
+    const auto image = [&](Index i) {
+      return results.order(load_bits(sorted, dtype.bytes, row.begin + i));
+    };
+    const auto is_nan = [&](Index i) { return image(i) == kMax<u64> >> (64 - 8 * dtype.bytes); };
+    Index count = row.size();
+    if (dtype.has_nan() && count && is_nan(count - 1))
+      count = skipna ? first_where<Index>(0, count, is_nan) : 0;
+    Neighbours found = Neighbours::none();
+    if (count) {
+      const auto [rank, fraction] = Share(shares, nth, method).among(count);
+      found = {image(rank), image(rank + (fraction > 0)), fraction};
+    }
+    results.write(at, found);
+  };
+  for_each(stream, "quantile.read_sorted", request.share_count * rows.count, read);
+}
+
+template <class Real>
+void by_searching(Stream& stream, const QuantileRequest& request) {
+  const Rows& rows = request.rows;
+  Neighbours* found = stream.scratch<Neighbours>(rows.count);
+  const Interpolator<Real> results(request);
+  for (Index nth = 0; nth < request.share_count; ++nth) {
+    const Wanted wanted{
+        {request.shares, nth, request.method}, request.dtype.has_nan(), request.skipna};
+    with_width(request.dtype.bytes, [&]<class Bits>(Bits) {
+      search(stream, Job<Bits>{static_cast<const Bits*>(request.keys),
+                               KeyOrder<ImageOf<Bits>>({request.dtype}), rows, wanted, found});
+    });
+    for_each(stream, "quantile.interpolate", rows.count,
+             [=, first = nth * rows.count](Index row) { results.write(first + row, found[row]); });
+  }
 }
 
 }  // namespace
 
+bool many_shares(const Stream& stream, Index count) {
+  return count > stream.tuning(kQuantileTuning).most_selected;
+}
+
 void quantile(Stream& stream, const QuantileRequest& request) {
-  const Rows& rows = request.rows;
-  if (rows.count == 0) return;
-  Neighbours* found = stream.scratch<Neighbours>(rows.count);
-  void* sorted = nullptr;
-  if (std::ssize(request.shares) > stream.tuning(kQuantileTuning).most_selected) {
-    sorted = stream.scratch<std::byte>(rows.elements() * request.dtype.bytes);
-    prepare_sort(stream,
-                 {request.keys, sorted, {}, rows, {request.dtype}, 0, 8 * request.dtype.bytes})();
-  }
-  for (Index first = 0; const double share : request.shares) {
-    const Wanted wanted{{share, request.method}, request.dtype.has_nan(), request.skipna};
-    if (sorted) {
-      read_sorted(stream, request, sorted, wanted, found);
-    } else {
-      with_width(request.dtype.bytes, [&]<class Bits>(Bits) {
-        search(stream, Job<Bits>{static_cast<const Bits*>(request.keys),
-                                 KeyOrder<ImageOf<Bits>>({request.dtype}), rows, wanted, found});
-      });
-    }
-    (request.result_dtype.bytes == 8 ? interpolate<double> : interpolate<float>)(stream, request,
-                                                                                 found, first);
-    first += rows.count;
-  }
+  if (request.rows.count == 0) return;
+  const bool is_wide = request.result_dtype.bytes == 8;
+  if (many_shares(stream, request.share_count))
+    return (is_wide ? by_sorting<double> : by_sorting<float>)(stream, request);
+  (is_wide ? by_searching<double> : by_searching<float>)(stream, request);
 }
 
 }  // namespace sa

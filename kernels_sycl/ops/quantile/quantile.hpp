@@ -1,8 +1,7 @@
 #pragma once
 
-#include <span>
-
 #include "core/rows.hpp"
+#include "group/convert.hpp"
 
 namespace sa {
 
@@ -12,12 +11,17 @@ struct QuantileRequest {
   const void* keys;
   DType dtype;
   Rows rows;
-  std::span<const double> shares;  // each in [0, 1]
+  RealPerRow shares;  // each in [0, 1], and readable on the host
+  Index share_count;
   Method method;
   bool skipna;
   void* results;  // (shares, rows)
   DType result_dtype;
+  const void* shares_on_device = nullptr;  // if they are `many_shares`
 };
+
+// For so many, one sort is faster than a search for each.
+bool many_shares(const Stream& stream, Index count);
 
 void quantile(Stream& stream, const QuantileRequest& request);
 

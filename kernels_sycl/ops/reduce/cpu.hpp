@@ -11,6 +11,8 @@ struct CpuKernel {
   using Value = typename Op::Value;
   static constexpr int kLanes = kVectorBytes / sizeof(typename Op::Word);
   static constexpr int kLeaves = 4;
+  // Up to so many elements are taken one by one, which costs less than setting up vectors.
+  static constexpr int kFewElements = Op::kIsPlain ? 16 : 4;
   using Elements = Reader<Op, kLanes, false>;
   using Words = typename Elements::Words;
   using Values = typename Elements::Values;
@@ -20,13 +22,13 @@ struct CpuKernel {
 
   // Calls `visit(rows, finish)` for each segment's part of the tile, and then for what is left
   // open. `finish(columns, values)` puts the results, so many to each of `values`, where they
-  // belong.
-  template <class Visit>
-  SA_INLINE void walk(Index nth, bool labels, Visit visit) const {
+  // belong. `advance(cursor)` goes to the next segment that is to be visited.
+  template <class Advance, class Visit>
+  SA_INLINE void walk(Index nth, bool labels, Advance advance, Visit visit) const {
     const Range tile = job.segments.tile_range(nth);
     SegmentCursor cursor(job.segments, nth);
     for (bool is_closed = true; is_closed;) {
-      is_closed = cursor.advance();
+      [[clang::always_inline]] is_closed = advance(cursor);
       const Range range = is_closed ? cursor.range() : Range{cursor.range().end, tile.end};
       if (is_closed && labels) job.segments.labels.write(cursor.segment(), range);
       if (!job.results || (is_closed && job.only_opens)) continue;
@@ -70,10 +72,32 @@ struct WalkColumn : CpuKernel<Op> {
   using Values = typename Base::Values;
   static constexpr int kStep = kLeaves * kLanes, kBranch = 256;
 
+  SA_INLINE void finish_short(const Word* values, Index segment, Range range) const {
+    const Source& source = job.source;
+    typename Op::Value value = identity_of<Op, 1>();
+#pragma unroll 1
+    for (Index i = range.begin; i < range.end; ++i) {
+      const u64 row = source.indices.data ? source.indices[i] : i;
+      if (row >= static_cast<u64>(source.rows)) continue;
+      value = op(value, op.lift(values[row], {Kind::kFloat, sizeof(Word)}, Word(i)));
+    }
+    if (job.segments.labels.first_keys) job.segments.labels.write(segment, range);
+    if (const Index row = job.segments.destination(segment, range); row >= 0)
+      job.write(op, row, 0, value, range);
+  }
+
   void operator()(const Solo& solo) const {
     typename Base::Elements elements(op, job.source);
     const Word* plain = job.source.indices.data ? nullptr : elements.plain_values();
-    this->walk(solo.id(), true, [&](Range rows, auto finish) {
+    const bool is_simple =
+        job.results && !job.only_opens && !job.source.tables && !job.source.is_gathered;
+    const Word* simple = is_simple ? elements.plain_values() : nullptr;
+    const auto advance = [&](SegmentCursor& cursor) {
+      return cursor.advance_past(simple ? Base::kFewElements : -1, [&](Index segment, Range range) {
+        finish_short(simple, segment, range);
+      });
+    };
+    this->walk(solo.id(), true, advance, [&](Range rows, auto finish) {
       Values total = identity_of<Op, kLanes>();
       Index first = rows.begin;
       const auto add_steps = [&](auto step) __attribute__((always_inline)) {
@@ -139,7 +163,8 @@ struct WalkColumns : CpuKernel<Op> {
     // Neighbouring rows are read as that many streams, which the hardware must keep track of.
     const int step = job.source.indices.data || vectors <= kHeld ? kMostRows : kMostRows / 4;
     Values totals[kVectors], branches[kVectors];
-    this->walk(nth, columns.begin == 0, [&](Range rows, auto finish) {
+    const auto advance = [](SegmentCursor& cursor) { return cursor.advance(); };
+    this->walk(nth, columns.begin == 0, advance, [&](Range rows, auto finish) {
       Values* sums = totals;
       Index branch = rows.begin;
       do {
@@ -200,6 +225,16 @@ struct WalkColumns : CpuKernel<Op> {
 #pragma unroll 1
     for (; column < columns.end; column += kLanes, ++sums) {
       Values sum = identity_of<Op, kLanes>();
+      if (plain && !source.indices.data &&
+          (first + count - 1) * stride + column + kLanes <= source.size) {
+#pragma unroll 1
+        for (Index row = first; row < first + count; ++row) {
+          sum = op(sum,
+                   elements.lift_plain(plain + row * stride + column, typename Base::Words(row)));
+        }
+        *sums = op(*sums, sum);
+        continue;
+      }
       for_each_row([&](const Index(&row)[1], Index position) {
         if (const Index at = row[0] * stride + column; plain && at + kLanes <= source.size) {
           sum = op(sum, elements.lift_plain(plain + at, typename Base::Words(position)));
@@ -210,62 +245,6 @@ struct WalkColumns : CpuKernel<Op> {
         }
       });
       *sums = op(*sums, sum);
-    }
-  }
-};
-
-// A scatter into few slots needs no sort: each tile has bins of its own.
-template <class Op>
-struct FillBins : CpuKernel<Op> {
-  using Base = CpuKernel<Op>;
-  using Base::job, Base::op, Base::kLanes;
-  using Value = typename Op::Value;
-
-  Indices index;
-
-  struct Local {
-    Value* levels;  // [level][bin]
-    u16* counts;
-  };
-
-  SA_INLINE Local lay_out(LocalMemory& memory) const {
-    const u32 bins = job.columns.size();
-    return {memory.take<Value>(kBinLevels * bins), memory.take<u16>(bins)};
-  }
-
-  void operator()(const Solo& solo, Local local) const {
-    const Range tile = job.segments.tile_range(solo.id());
-    const u32 bins = job.columns.size();
-    const auto [levels, counts] = local;
-    for (u32 i = 0; i < kBinLevels * bins; ++i) levels[i] = identity_of<Op, 1>();
-    for (u32 bin = 0; bin < bins; ++bin) counts[bin] = 0;
-    const auto carry = [&](u32 at) __attribute__((always_inline)) {
-      levels[at + bins] = op(levels[at + bins], std::exchange(levels[at], identity_of<Op, 1>()));
-    };
-
-    typename Base::Elements elements(op, job.source);
-    for (Index first = tile.begin; first < tile.end; first += kLanes) {
-      const int count = std::min<Index>(tile.end - first, kLanes);
-      typename Base::Words words[1];
-      const u32 found = elements.fetch(words, first, count);
-      const typename Base::Values values = elements.lift_elements(words[0], found, first);
-#pragma unroll 1
-      for (int i = 0; i < count; ++i) {
-        const u64 bin = index[first + i];
-        if (bin >= bins) continue;
-        levels[bin] = op(levels[bin], value_in(values, i));
-#pragma unroll 1
-        for (u32 terms = ++counts[bin], at = bin;
-             terms % kBinFanIn == 0 && at < (kBinLevels - 1) * bins; terms /= kBinFanIn, at += bins)
-          carry(at);
-      }
-    }
-
-    for (u32 at = 0; at < (kBinLevels - 1) * bins; ++at) carry(at);
-    for (u32 bin = 0; bin < bins; ++bin) {
-      const Value value = levels[(kBinLevels - 1) * bins + bin];
-      tile.end == job.segments.elements ? job.finish(op, solo.id(), bin, 0, {0, tile.end}, value)
-                                        : job.template leave<Op>(job.tails, solo.id(), bin, value);
     }
   }
 };

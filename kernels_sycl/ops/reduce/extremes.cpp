@@ -7,7 +7,7 @@ namespace sa {
 namespace {
 
 // The code can be turned back into the value's exact bits. It orders the numbers, with the NaNs of
-// both signs rotated to the bottom so that they win.
+// both signs rotated to the bottom so that they win, or to the top so that they lose.
 template <class Code>
 struct Extreme : OperatorOn<Code, 1> {
   static constexpr Fields<Code, 1> kIdentity{kMax<Code>};
@@ -23,6 +23,7 @@ struct Extreme : OperatorOn<Code, 1> {
     if (dtype.is_float()) {
       magnitude = sign - 1;
       rotation = magnitude - infinity_bits(dtype);
+      if (nans_lose(reduction)) rotation = -rotation, highest = kMax<Code> - 1;
     } else if (dtype.kind == Kind::kTime) {
       rotation = largest;
     }
@@ -37,7 +38,7 @@ struct Extreme : OperatorOn<Code, 1> {
   SA_INLINE Fields<Codes, 1> lift(Codes words, DType dtype, Codes) const {
     if (dtype.kind == Kind::kBool) words = smaller(words, Codes(1));
     const Codes codes = ((unfolded(words) ^ flip) + rotation) & ones;
-    return {smaller(codes, codes - spare)};
+    return {smaller(smaller(codes, Codes(highest)), codes - spare)};
   }
 
   template <class Values>
@@ -53,6 +54,7 @@ struct Extreme : OperatorOn<Code, 1> {
   }
 
   Code spare;  // 1 merges two NaNs, so that the worst number differs from the identity
+  Code highest = kMax<Code>;  // one less does the same for NaNs that lose
   Code sign;
   Code ones;
   Code flip;
@@ -61,15 +63,18 @@ struct Extreme : OperatorOn<Code, 1> {
   Code empty;
 };
 
-// The best image, and its position.
+// The best image, and its position. It also finds an extreme time under skipna: the times, NaT and
+// the identity are one too many for a single word.
 template <class Image>
 struct ArgExtreme : OperatorOn<Image, 2> {
   static constexpr Fields<Image, 2> kIdentity{kMax<Image>, kMax<Image>};
 
   explicit ArgExtreme(const Reduction& reduction)
       : OperatorOn<Image, 2>(reduction),
-        order({reduction.dtype, reduction.op == Operator::kArgMax, true}),
-        origins(reduction.gather.is_trusted ? reduction.gather.indices : Indices{}) {
+        gives_time(selects(reduction.op)),
+        largest(reduction.op == Operator::kArgMax || reduction.op == Operator::kMax),
+        order({reduction.dtype, largest, !gives_time}),
+        origins(reduction.gather.is_trusted && !gives_time ? reduction.gather.indices : Indices{}) {
     this->is_native &= !origins.data;
   }
 
@@ -87,6 +92,12 @@ struct ArgExtreme : OperatorOn<Image, 2> {
 
   SA_INLINE auto finished(const auto& values, Range range) const {
     const auto positions = values.at[1];
+    if constexpr (sizeof(Image) == 8) {
+      if (gives_time) {
+        const decltype(positions) empty(extreme_bits({Kind::kTime, 8}, !largest));
+        return positions == kMax<Image> ? empty : order.template usual_keys<u64>(values.at[0]);
+      }
+    }
     return positions == kMax<Image> ? positions : positions - Image(origins.data ? 0 : range.begin);
   }
 
@@ -94,6 +105,8 @@ struct ArgExtreme : OperatorOn<Image, 2> {
     return position == kMax<Image> ? -1 : origins.data ? origins[position] : Index(position);
   }
 
+  bool gives_time;
+  bool largest;
   KeyOrder<Image> order;
   Indices origins;
 };
@@ -101,7 +114,7 @@ struct ArgExtreme : OperatorOn<Image, 2> {
 }  // namespace
 
 std::unique_ptr<Reducer> extreme_reducer(const Reduction& reduction, Index elements) {
-  if (finds_index(reduction.op)) {
+  if (finds_index(reduction.op) || (nans_lose(reduction) && reduction.dtype.kind == Kind::kTime)) {
     return reduction.dtype.bytes == 8 || elements >= kMax<u32>
                ? make_reducer<ArgExtreme<u64>>(reduction)
                : make_reducer<ArgExtreme<u32>>(reduction);

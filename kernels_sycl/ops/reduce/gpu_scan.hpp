@@ -51,15 +51,28 @@ struct ScanTiles : ScanKernel<Op> {
   static constexpr int kMaxGroupSize = kReduceTuning.nvidia.group_size;
   static constexpr int kResidentGroups = (sizeof(Value) == 4 ? 3 : 2) + (kUsualBytes ? 2 : 0);
 
+  // What runs up to some elements, and up to their end.
+  struct Bounds {
+    Value start;
+    Value end;
+  };
+
   struct Local {
     Value* staged;
-    Open<Value>* totals;  // for each sub-group, and one more
+    Open<Value>* totals;  // for each sub-group
+    u32* stops;           // likewise
+    Bounds* of_tile;
+    u32* ticket;
     u32* words;
   };
 
   static SA_INLINE Local lay_out(LocalMemory& memory) {
     return {memory.take<Value>(padded(memory.group_size * kItems)),
-            memory.take<Open<Value>>(memory.sub_groups() + 1), memory.take<u32>(memory.group_size)};
+            memory.take<Open<Value>>(memory.sub_groups()),
+            memory.take<u32>(memory.sub_groups()),
+            memory.take<Bounds>(1),
+            memory.take<u32>(1),
+            memory.take<u32>(memory.group_size)};
   }
 
   void operator()(const Team& team, Local local) const {
@@ -74,12 +87,11 @@ struct ScanTiles : ScanKernel<Op> {
   SA_INLINE void scan(const Team& team, Local local) const {
     const Segments& segments = job.segments;
     Index nth = team.id();
-    Open<Value>& shared = local.totals[team.sub_groups()];
     if (step.nodes) {
       // Tiles are taken in order, so those that one waits for have started.
-      if (team.rank() == 0) shared.ends = GlobalAtomic<u64>(step.nodes[0]).fetch_add(1);
+      if (team.rank() == 0) *local.ticket = GlobalAtomic<u64>(step.nodes[0]).fetch_add(1);
       team.sync();
-      nth = shared.ends;
+      nth = *local.ticket;
     }
 
     // Load.
@@ -95,23 +107,42 @@ struct ScanTiles : ScanKernel<Op> {
     elements.lift_all(values, words, found, first);
     Value partials[kItems] = {Op::kIdentity};  // the identity workaround: see ReduceTiles
     Open<Value> open{identity_of<Op, 1>(), tails != 0};
+    bool falls = false;  // in its open part
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      const Value with = op(open.value, value_in(values[i / kLanes], i % kLanes));
+      const Value value = value_in(values[i / kLanes], i % kLanes), with = op(open.value, value);
       partials[i] = choose(step.is_exclusive, open.value, with);
       open.value = choose(tails >> i & 1, identity_of<Op, 1>(), with);
+      if constexpr (Base::kCaps) falls = (falls | (value.at[0] < 0)) & !(tails >> i & 1);
     }
 
-    // Add what comes before it to its first segment.
+    // Add what comes before it to its first segment, and cap its last.
+    const SubGroup::Mask stops = Base::kCaps ? team.sub.ballot(tails || falls) : 0;
+    if (Base::kCaps && team.sub.lane() == 0) local.stops[team.sub.id()] = stops != 0;
     const auto scanned = scan_team(team, open, local.totals);
-    const Value carry = step.nodes ? look_back(team, shared, nth, scanned.total)
-                                   : this->template carried<1>(nth, 0, 1);
-    const Value before =
-        choose(scanned.before.ends, scanned.before.value, op(carry, scanned.before.value));
+    const Bounds of_tile =
+        step.nodes ? look_back(team, *local.of_tile, nth, scanned.total)
+                   : Bounds{this->template carried<1>(nth, 0, 1),
+                            this->template carried<1>(
+                                Base::kCaps ? std::min(nth + 1, segments.tiles - 1) : 0, 0, 1)};
+    const Value before = join_open(op, {of_tile.start, 0}, scanned.before).value;
+    Value limit = join_open(op, {of_tile.start, 0}, scanned.total).value;
+    u32 capped = 0;
+    if constexpr (Base::kCaps) {
+      bool reaches_end = nth + 1 < segments.tiles && !(stops & team.sub.lanes_above());
+#pragma unroll 1
+      for (int later = team.sub.id() + 1; later < team.sub_groups(); ++later)
+        reaches_end &= !local.stops[later];
+      if (reaches_end) limit.at[0] = smaller(limit.at[0], of_tile.end.at[0]);
+      if (!falls) capped = tails ? ~1u << (31 - sycl::clz(tails)) : ~0u;
+    }
     Value* mine = local.staged + padded(team.rank() * kItems);
 #pragma unroll
-    for (int i = 0; i < kItems; ++i)
-      mine[i] = choose((tails ^ (tails - 1)) >> i & 1, op(before, partials[i]), partials[i]);
+    for (int i = 0; i < kItems; ++i) {
+      const Value value =
+          choose((tails ^ (tails - 1)) >> i & 1, op(before, partials[i]), partials[i]);
+      mine[i] = choose((capped >> i & 1) & (limit.at[0] < value.at[0]), limit, value);
+    }
     team.sub.sync();
 
     // Write, each sub-group its own stretch.
@@ -137,7 +168,7 @@ struct ScanTiles : ScanKernel<Op> {
   SA_INLINE Scanned<Open<Value>> scan_team(const Team& team, Open<Value> mine,
                                            Open<Value>* totals) const {
     const SubGroup& sub = team.sub;
-    const auto [before, upto] = scan_open(sub, op, mine);
+    const auto [before, upto] = scan_open<true>(sub, op, mine);
     if (sub.lane() == sub.width() - 1) totals[sub.id()] = upto;
     team.sync();
     Open<Value> earlier{identity_of<Op, 1>(), 0};
@@ -149,11 +180,10 @@ struct ScanTiles : ScanKernel<Op> {
   // The single-read form, for values of 4 bytes. The tiles are the leaves of a tree whose nodes
   // have a sub-group's width of children, and the last child of each publishes it. A tile joins the
   // earlier siblings of itself and of each ancestor, so timing cannot change the order.
-  SA_INLINE Value look_back(const Team& team, Open<Value>& shared, u32 nth, Open<Value> own) const {
+  SA_INLINE Bounds look_back(const Team& team, Bounds& shared, u32 nth, Open<Value> own) const {
     if constexpr (sizeof(Value) == 4) {
       constexpr u32 kReady = 1u << 31;
       const SubGroup& sub = team.sub;
-      const auto join = [&](Open<Value> a, Open<Value> b) { return join_open(op, a, b); };
       const bool looks = sub.id() == team.sub_groups() - 1;
       own = sub.from_lane(own, sub.width() - 1);
       Open<Value> before{identity_of<Op, 1>(), 0};
@@ -170,18 +200,24 @@ struct ScanTiles : ScanKernel<Op> {
           sibling = __builtin_bit_cast(Open<Value>,
                                        GlobalAtomic<u64>(level[nth - place + sub.lane()]).load());
         sibling.ends &= ~kReady;
-        const Open<Value> siblings =
-            sub.from_lane(sub.inclusive_scan(sibling, join), sub.width() - 1);
-        before = join(siblings, before);
-        own = join(siblings, own);
+#pragma unroll
+        for (int half = 1; half < sub.width(); half *= 2) {
+          const Open<Value> lower = sub.from_lane(sibling, sub.lower_half_end(half));
+          if (!(sub.lane() & half)) continue;
+          sibling = join_open(op, lower, sibling);
+          before = join_open(op, lower, before);
+          own = join_open(op, lower, own);
+        }
+        before = sub.from_lane(before, place);
+        own = sub.from_lane(own, place);
         is_last &= place == sub.width() - 1;
         level += size;
         size = ceil_div<u32>(size, sub.width());
       }
-      if (looks && sub.lane() == 0) shared = before;
+      if (looks && sub.lane() == 0) shared = {before.value, own.value};
       team.sync();
     }
-    return shared.value;
+    return shared;
   }
 };
 

@@ -20,16 +20,23 @@ SA_INLINE Open<Value> join_open(const Op& op, Open<Value> a, Open<Value> b) {
 }
 
 // A segmented scan that exchanges only the values. In place of the total it gives what runs to this
-// lane's end.
-template <class Op, class Value>
+// lane's end. If `kNests`, its sums have the form that never steps down (see carry.hpp).
+template <bool kNests = false, class Op, class Value>
 SA_INLINE Scanned<Open<Value>> scan_open(const SubGroup& sub, const Op& op, Open<Value> mine) {
   const SubGroup::Mask ending = sub.ballot(mine.ends) & ~sub.lanes_above();
   const int reach = ending ? sub.lane() - (8 * sizeof(ending) - 1 - sycl::clz(ending)) : sub.lane();
   Value upto = mine.value;
 #pragma unroll
   for (int distance = 1; distance < sub.width(); distance *= 2) {
-    const Value below = sub.from_below(upto, distance);
-    if (distance <= reach) upto = op(below, upto);
+    if constexpr (kNests) {
+      const int source = sub.lower_half_end(distance);
+      const Value below = sub.from_lane(upto, source);
+      if (static_cast<u32>(sub.lane() - source - 1) < static_cast<u32>(reach))
+        upto = op(below, upto);
+    } else {
+      const Value below = sub.from_below(upto, distance);
+      if (distance <= reach) upto = op(below, upto);
+    }
   }
   return {{choose(sub.lane() == 0, identity_of<Op, 1>(), sub.from_below(upto, 1)),
            (ending & sub.lanes_below()) != 0},

@@ -115,15 +115,21 @@ SA_INLINE void assume_usual(Op& op, ReduceJob& job) {
 // and each column.
 struct JoinStep {
   enum class Kind {
-    kBlank,  // writes the empty value to each row of the results
+    kBlank,  // writes the empty value to the first of the results
     kTree,   // makes a level of the tree, from the level that starts at `level`
-    kCarry,  // writes to each tile's head what its first segment has in the tiles before
     kJoin,   // finishes what crosses a tile's edge; rows past the tiles write empty segments
   };
 
   Kind kind;
   Index count;
   Range level = {};
+};
+
+// A launch that makes a level of a scan's tree, or writes each tile's carry to its head.
+struct CarryStep {
+  bool makes_nodes;
+  int levels;  // that the tree has so far, above the tiles
+  Index count;
 };
 
 struct ScanStep {
@@ -142,11 +148,15 @@ class Reducer {
   virtual int tile_items(Stream& stream, bool scans) const = 0;
   // `size` is that number, or 0 if single work-items take the tiles.
   virtual void reduce_tiles(Stream& stream, const ReduceJob& job, Range tiles, int size) const = 0;
-  // For plain operators. The results have a row for each element.
+  // These two are for plain operators. The results have a row for each element.
+  virtual void carry(Stream& stream, const ReduceJob& job, CarryStep step) const = 0;
   virtual void scan_tiles(Stream& stream, const ReduceJob& job, Range tiles, int size,
                           ScanStep step) const = 0;
   // CPU: element i goes to column `index[i]` of the one segment.
   virtual void bin_tiles(Stream& stream, const ReduceJob& job, Indices index) const = 0;
+  // CPU: element i goes to row `index[i]` of `size`.
+  virtual void fill_slots(Stream& stream, const ReduceJob& job, Indices index,
+                          Index size) const = 0;
   virtual void join(Stream& stream, const ReduceJob& job, JoinStep step) const = 0;
 };
 
@@ -155,6 +165,7 @@ constexpr int lanes_across(int value_bytes) { return std::max<int>(kPackBytes / 
 
 // A bin has this many partial results, and each takes kBinFanIn of the one below.
 inline constexpr int kBinLevels = 4, kBinFanIn = 16, kBinTile = 1 << 16;
+constexpr int bin_digits(u64 terms) { return ceil_div<int>(std::bit_width(terms), 4); }
 
 std::unique_ptr<Reducer> arithmetic_reducer(const Reduction& reduction, bool skips);
 std::unique_ptr<Reducer> extreme_reducer(const Reduction& reduction, Index elements);

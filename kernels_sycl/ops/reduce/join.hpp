@@ -43,38 +43,31 @@ struct JoinTiles {
     const Index nth = width == 1 ? cell : cell / width, column = cell - nth * width;
     Value* tails = static_cast<Value*>(job.tails) + column;
     Value value = identity_of<Op, 1>();
-    Range rows{nth, nth + 1}, range;
-    const bool is_crowd = step.kind == JoinStep::Kind::kJoin && nth >= segments.tiles;
-    if (is_crowd) {
-      rows = segments.crowd(nth - segments.tiles);
-    } else if (step.kind != JoinStep::Kind::kBlank) {
-      Range todo = block_of(nth, kFanIn, step.level);
-      if (step.kind == JoinStep::Kind::kCarry) {
-        const Index begin = segments.start(nth).begin;
-        todo = {begin / segments.tile, nth};
-      } else if (step.kind == JoinStep::Kind::kJoin) {
-        const TileStart start = segments.start(nth);
-        if (start.begin >= nth * segments.tile || segments.start(nth + 1).segment == start.segment)
-          return;
-        range = {start.begin, job.head_ends[nth]};
-        const Index row = segments.destination(start.segment, range);
-        if (row < 0) return;
-        rows = {row, row + 1};
-        todo = {start.begin / segments.tile, nth};
-        value = static_cast<const Value*>(job.heads)[cell];
-      }
-      const bool is_tree = step.kind == JoinStep::Kind::kTree;
-      value = climb(tails, todo, value, is_tree ? 0 : segments.tiles);
-      if (step.kind != JoinStep::Kind::kJoin) {
-        (is_tree ? tails[(step.level.end + nth) * width] : static_cast<Value*>(job.heads)[cell]) =
-            value;
-        return;
-      }
+    if (step.kind == JoinStep::Kind::kTree) {
+      tails[(step.level.end + nth) * width] =
+          climb(tails, block_of(nth, kFanIn, step.level), value, 0);
+      return;
     }
+    // A loop apart: Intel's CPU compiler gets one wrong that only some items of a sub-group test
+    // in.
+    if (step.kind == JoinStep::Kind::kBlank || nth >= segments.tiles) {
+      const bool is_crowd = step.kind == JoinStep::Kind::kJoin;
+      const Range rows = is_crowd ? segments.crowd(nth - segments.tiles) : Range{0, 1};
 #pragma unroll 1
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      if (!is_crowd || segments.offset(row) == segments.offset(row + 1))
-        job.write(op, row, job.columns.begin + column, value, range);
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        if (!is_crowd || segments.offset(row) == segments.offset(row + 1))
+          job.write(op, row, job.columns.begin + column, value, {});
+      }
+      return;
+    }
+    const TileStart start = segments.start(nth);
+    if (start.begin >= nth * segments.tile || segments.start(nth + 1).segment == start.segment)
+      return;
+    const Range range{start.begin, job.head_ends[nth]};
+    if (const Index row = segments.destination(start.segment, range); row >= 0) {
+      value = climb(tails, {start.begin / segments.tile, nth},
+                    static_cast<const Value*>(job.heads)[cell], segments.tiles);
+      job.write(op, row, job.columns.begin + column, value, range);
     }
   }
 

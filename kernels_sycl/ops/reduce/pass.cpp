@@ -24,7 +24,7 @@ std::unique_ptr<Reducer> reducer_for(const Reduction& reduction, Index elements,
 }
 
 Source source_of(const Reduction& reduction) {
-  const bool skips_nan = reduction.skipna && reduction.dtype.has_nan();
+  const bool skips_nan = reduction.skipna && reduction.dtype.has_nan() && !nans_lose(reduction);
   const Index size = reduction.values ? reduction.rows * reduction.columns : 0;
   const bool reads = size > 0 && (reduction.op != Operator::kCount || skips_nan);
   return {.values = reads ? reduction.values : nullptr,
@@ -64,20 +64,32 @@ ReduceJob job_for(Stream& stream, const Reduction& reduction, const Reducer& red
   return job;
 }
 
-void join_tiles(Stream& stream, const Reducer& reducer, const ReduceJob& job) {
-  const Segments& segments = job.segments;
-  if (!job.results || (segments.tiles == 1 && segments.crowds() == 0)) return;
+// Calls `make(level)` for each level of the tree over the tiles that needs parents.
+void climb_tree(const Segments& segments, const std::function<void(Range)>& make) {
   // No segment of equally long rows reaches the levels that are wider than it.
   Index reach = segments.length ? segments.length / segments.tile + 1 : segments.tiles;
   for (Range level{0, segments.tiles}; level.size() > kTopLevel && reach >= kFanIn;
        reach /= kFanIn) {
-    reducer.join(stream, job, {JoinStep::Kind::kTree, level.size() / kFanIn, level});
+    make(level);
     level = {level.end, level.end + level.size() / kFanIn};
   }
-  reducer.join(stream, job,
-               job.only_opens
-                   ? JoinStep{JoinStep::Kind::kCarry, segments.tiles}
-                   : JoinStep{JoinStep::Kind::kJoin, segments.tiles + segments.crowds()});
+}
+
+void join_tiles(Stream& stream, const Reducer& reducer, const ReduceJob& job) {
+  const Segments& segments = job.segments;
+  if (!job.results || (segments.tiles == 1 && segments.crowds() == 0)) return;
+  climb_tree(segments, [&](Range level) {
+    reducer.join(stream, job, {JoinStep::Kind::kTree, level.size() / kFanIn, level});
+  });
+  reducer.join(stream, job, {JoinStep::Kind::kJoin, segments.tiles + segments.crowds()});
+}
+
+void carry_tiles(Stream& stream, const Reducer& reducer, const ReduceJob& job) {
+  int levels = 0;
+  climb_tree(job.segments, [&](Range level) {
+    reducer.carry(stream, job, {true, levels++, level.size() / kFanIn});
+  });
+  reducer.carry(stream, job, {false, levels, job.segments.tiles});
 }
 
 }  // namespace
@@ -176,7 +188,12 @@ Source Pass::cast(const Source& source, Range rows, Range columns, std::byte* bu
 
 void Pass::run(const Segments& segments, Index blank_rows) const {
   for_each_part(segments, [&](ReduceJob& job, const Windows& windows) {
-    if (blank_rows) reducer_->join(stream_, job, {JoinStep::Kind::kBlank, blank_rows});
+    if (blank_rows && job.columns.begin == 0) {
+      ReduceJob first_cell = job;
+      first_cell.columns = {0, 1};
+      reducer_->join(stream_, first_cell, {JoinStep::Kind::kBlank, 1});
+      repeat_first(stream_, job.results, reduction_.result_dtype.bytes, blank_rows * columns_);
+    }
     windows([&](const ReduceJob& window, Range tiles) {
       reducer_->reduce_tiles(stream_, window, tiles, tile_items_);
     });
@@ -195,7 +212,7 @@ void Pass::scan(const Segments& segments, bool is_exclusive) const {
       windows([&](const ReduceJob& window, Range tiles) {
         reducer_->reduce_tiles(stream_, window, tiles, tile_items_);
       });
-      join_tiles(stream_, *reducer_, job);
+      carry_tiles(stream_, *reducer_, job);
     }
     windows([&](const ReduceJob& window, Range tiles) {
       reducer_->scan_tiles(stream_, window, tiles, tile_items_, step);
@@ -253,14 +270,20 @@ void Pass::for_each_part(const Segments& segments,
 
 bool scatter_to_bins(Stream& stream, const Reduction& reduction, Indices index, Index count,
                      Index size) {
-  if (stream.gpu_kernels() || reduction.columns != 1 || size > kReduceTuning.cpu.most_bins ||
-      dtype_read(reduction) != reduction.dtype) {
+  if (stream.gpu_kernels() || reduction.columns != 1 || dtype_read(reduction) != reduction.dtype)
     return false;
-  }
   const auto reducer = reducer_for(reduction, count, true);
-  const std::size_t bytes =
-      (size + kPackBytes) * (kBinLevels * reducer->value_bytes() + sizeof(u16));
-  if (bytes > free_local_bytes(stream)) return false;
+  const Index value_bytes = reducer->value_bytes();
+  const std::size_t bytes = (size + kPackBytes) * (kBinLevels * value_bytes + sizeof(u16));
+  if (size > kReduceTuning.cpu.most_bins || bytes > free_local_bytes(stream)) {
+    // The slots take no more scratch than a sort may.
+    if (count > kMax<u32> || size > 64 * count / ((bin_digits(count) + 1) * value_bytes))
+      return false;
+    const ReduceJob job =
+        job_for(stream, reduction, *reducer, equal_segments(count, kBinTile, 1), 1, 1);
+    reducer->fill_slots(stream, job, index, size);
+    return true;
+  }
   const ReduceJob job =
       job_for(stream, reduction, *reducer, equal_segments(count, kBinTile, 1), size, size);
   reducer->bin_tiles(stream, job, index);

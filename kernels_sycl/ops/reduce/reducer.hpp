@@ -1,7 +1,8 @@
 // Makes all kernels of an operator.
 #pragma once
 
-#include "ops/reduce/cpu.hpp"
+#include "ops/reduce/carry.hpp"
+#include "ops/reduce/cpu_scatter.hpp"
 #include "ops/reduce/gpu_columns.hpp"
 #include "ops/reduce/gpu_scan.hpp"
 #include "ops/reduce/join.hpp"
@@ -48,6 +49,12 @@ class ReducerOf final : public Reducer {
     }
   }
 
+  void carry(Stream& stream, const ReduceJob& job, CarryStep step) const override {
+    if constexpr (Op::kIsPlain)
+      for_each(stream, "scan.carry", step.count * job.columns.size(),
+               CarryTiles<Op>{op_, job, step});
+  }
+
   void scan_tiles(Stream& stream, const ReduceJob& job, Range tiles, int size,
                   ScanStep step) const override {
     if constexpr (Op::kIsPlain) {
@@ -72,6 +79,15 @@ class ReducerOf final : public Reducer {
 
   void bin_tiles(Stream& stream, const ReduceJob& job, Indices index) const override {
     launch<Solo>(stream, "reduce.bins", {job.segments.tiles, 1}, FillBins<Op>{{op_, job}, index});
+  }
+
+  void fill_slots(Stream& stream, const ReduceJob& job, Indices index, Index size) const override {
+    using Kernel = FillSlots<Op>;
+    const Index block = ceil_div<Index>(size, stream.compute_units());
+    const Index higher = (bin_digits(job.segments.elements) - 1) * size;
+    launch<Solo>(stream, "reduce.own_slots", {ceil_div(size, block), 1},
+                 Kernel{op_, job, index, size, block, stream.scratch<typename Kernel::Slot>(size),
+                        stream.scratch<typename Op::Value>(higher)});
   }
 
   void join(Stream& stream, const ReduceJob& job, JoinStep step) const override {

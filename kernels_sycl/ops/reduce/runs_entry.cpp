@@ -36,14 +36,14 @@ Grouped regroup(Call& call, Reductions reductions, Index count) {
 }
 
 void find_medians(Stream& stream, const Reduction& median, const Partition& groups) {
-  const double half = 0.5;
   Rows rows = Rows::uniform(groups.count, groups.elements);
   rows.offsets = groups.offsets;
   const Stream::Phase phase(stream);
   quantile(stream, {median.values,
                     median.dtype,
                     rows,
-                    {&half, 1},
+                    {.bits = __builtin_bit_cast(u64, 0.5)},
+                    1,
                     Method::kLinear,
                     median.skipna,
                     median.results,

@@ -1,5 +1,9 @@
 // Scans. A first round leaves what each tile has open, and the tree over those gives each tile the
 // value that it starts from. Every result is then a short sum of partial sums, never a difference.
+//
+// A running float sum never steps down before a negative element. Within a stretch that follows
+// from the form of its sums (see carry.hpp). But the next stretch starts from a sum in another
+// order, so results are capped by that start, unless a negative element lies between.
 #pragma once
 
 #include "ops/reduce/cpu.hpp"
@@ -9,6 +13,8 @@ namespace sa {
 template <class Op>
 struct ScanKernel {
   using Value = typename Op::Value;
+  using Number = typename Op::Number;
+  static constexpr bool kCaps = Op::kWeighs && std::is_floating_point_v<Number>;
 
   Op op;
   ReduceJob job;
@@ -30,6 +36,31 @@ struct ScanKernel {
     job.write(op, row, column, values, {0, !step.is_exclusive}, count);
   }
 
+  // After a walk that left `rows` open, with these sums and least elements.
+  template <int N>
+  SA_INLINE void cap(Index tile, Range rows, Index column, int count, Lanes<Number, N> sums,
+                     Lanes<Number, N> least) const {
+    if constexpr (kCaps) {
+      if (tile + 1 == job.segments.tiles) return;
+      const auto next = carried<N>(tile + 1, column, count).at[0];
+      const u32 passed = any_bits(lane_bits((sums > next) & (least >= 0), 0)) & low_bits(count);
+#pragma unroll 1
+      for (u32 rest = passed; rest; rest &= rest - 1) {
+        const int lane = sycl::ctz(rest), bytes = op.result_dtype.bytes;
+        const auto number = [&](typename Op::Word word) __attribute__((always_inline)) {
+          return numbers_from<Number>(word, op.result_dtype);
+        };
+        const u64 limit = op.stored(lane_of(next, lane));
+#pragma unroll 1
+        for (Index row = rows.end; row-- > rows.begin;) {
+          const Index at = row * job.row_size + column + lane;
+          if (!(number(load_bits(job.results, bytes, at)) > number(limit))) break;
+          store_bits(job.results, bytes, at, limit);
+        }
+      }
+    }
+  }
+
   // For elements that lie in no segment.
   SA_INLINE void copy(Index row, Index column) const {
     const Source& source = job.source;
@@ -48,17 +79,21 @@ struct ScanColumn : ScanKernel<Op> {
   static constexpr int kLanes = CpuKernel<Op>::kLanes, kBranch = 256;
   using Values = typename CpuKernel<Op>::Values;
 
-  template <int kDistance>
-  static SA_INLINE Values shifted(Values values) {
+  // Lane i is lane `source(i)` of `values`, or the identity if that is negative.
+  template <class Source>
+  static SA_INLINE Values moved(Values values, Source source) {
     const auto identity = identity_of<Op, 1>().at[0];
     return {make_lanes<kLanes>(
-        [&](int i) { return i < kDistance ? identity : values.at[0][i - kDistance]; })};
+        [&](int i) { return source(i) < 0 ? identity : values.at[0][source(i)]; })};
   }
 
-  template <int kDistance = 1>
+  // The upper half of each block of lanes gets the lower half's total.
+  template <int kHalf = 1>
   SA_INLINE Values running(Values values) const {
-    if constexpr (kDistance < kLanes)
-      return running<2 * kDistance>(op(shifted<kDistance>(values), values));
+    if constexpr (kHalf < kLanes) {
+      const auto lower_total = [](int i) { return i & kHalf ? i / kHalf * kHalf - 1 : -1; };
+      return running<2 * kHalf>(op(moved(values, lower_total), values));
+    }
     return values;
   }
 
@@ -70,16 +105,28 @@ struct ScanColumn : ScanKernel<Op> {
     const typename Op::Word* plain = elements.plain_values();
     SegmentCursor cursor(job.segments, solo.id());
     Value carry = this->template carried<1>(solo.id(), 0, 1);
+    const auto scan_short = [&](Index, Range range) {
+      Value sum = carry = identity_of<Op, 1>();
+#pragma unroll 1
+      for (Index i = range.begin; i < range.end; ++i) {
+        const Value value = op.lift(plain[i], {Kind::kFloat, sizeof *plain}, plain[i]);
+        const Value earlier = std::exchange(sum, op(sum, value));
+        static_cast<Op::Number*>(job.results)[i] =
+            op.finished(choose(step.is_exclusive, earlier, sum), {0, !step.is_exclusive});
+      }
+    };
+    const Index few = plain && op.is_native ? CpuKernel<Op>::kFewElements : -1;
     for (bool is_closed = true; is_closed; carry = identity_of<Op, 1>()) {
-      is_closed = cursor.advance();
+      is_closed = cursor.advance_past(few, scan_short);
       const Range range =
           is_closed ? cursor.range() : Range{cursor.range().end, std::min(tile.end, inside.end)};
-      Value total = identity_of<Op, 1>();
-      for (Index first = std::max(range.begin, tile.begin); first < range.end;) {
-        const Values base{op(carry, total).at[0]};
+      const Range rows{std::max(range.begin, tile.begin), range.end};
+      const Values base{carry.at[0]};
+      Values total = identity_of<Op, kLanes>(), least = total;
+      for (Index first = rows.begin; first < rows.end;) {
         Values branch = identity_of<Op, kLanes>();
 #pragma unroll 1
-        for (const Index end = std::min(first + kBranch, range.end); first < end; first += kLanes) {
+        for (const Index end = std::min(first + kBranch, rows.end); first < end; first += kLanes) {
           const int count = std::min<Index>(end - first, kLanes);
           Values values;
           if (typename CpuKernel<Op>::Words words[1]; plain && count == kLanes) {
@@ -88,13 +135,18 @@ struct ScanColumn : ScanKernel<Op> {
             const u32 found = elements.fetch(words, first, count);
             values = elements.lift_elements(words[0], found, first);
           }
+          if constexpr (Base::kCaps) least.at[0] = smaller(least.at[0], values.at[0]);
           values = running(values);
-          this->write(first, 0,
-                      op(base, op(branch, step.is_exclusive ? shifted<1>(values) : values)), count);
+          const Values own =
+              step.is_exclusive ? moved(values, [](int i) { return i - 1; }) : values;
+          this->write(first, 0, op(base, op(total, op(branch, own))), count);
           branch = op(branch, Values{values.at[0][kLanes - 1]});
         }
-        total = op(total, value_in(branch, 0));
+        total = op(total, branch);
       }
+      if (!is_closed)
+        this->template cap<1>(solo.id(), rows, 0, 1, op(base, total).at[0][0],
+                              least_of(least.at[0]));
     }
   }
 };
@@ -130,33 +182,65 @@ struct ScanColumns : ScanKernel<Op> {
     bool is_closed = cursor.advance();
     const auto identity = identity_of<Op, kLanes>();
     // The identity workaround: see ReduceTiles.
-    typename Elements::Values partials[3][kVectors] = {{identity}};
-    auto &carries = partials[0], &totals = partials[1], &branches = partials[2];
+    typename Elements::Values partials[4][kVectors] = {{identity}};
+    auto &carries = partials[0], &totals = partials[1], &branches = partials[2],
+         &least = partials[3];
     for_each_vector([&](int v, Index column, int count) {
       carries[v] = this->template carried<kLanes>(nth, column, count);
-      totals[v] = branches[v] = identity;
+      totals[v] = branches[v] = least[v] = identity;
     });
 
-    for (Index row = tile.begin; row < tile.end; ++row) {
-      if (row < inside.begin || row >= inside.end) {
+    // On a CPU each vector goes down several rows, but not so many that wide ones leave the cache.
+    const typename Op::Word* plain = kOnGpu || !op.is_native ? nullptr : elements.plain_values();
+    const Index together = columns.size() <= 4 * kLanes ? kBranch : 4;
+    for (Index first = tile.begin, stop; first < tile.end; first = stop) {
+      stop = first + 1;
+      if (first < inside.begin || first >= inside.end) {
 #pragma unroll 1
-        for (Index column = columns.begin; column < columns.end; ++column) this->copy(row, column);
+        for (Index column = columns.begin; column < columns.end; ++column)
+          this->copy(first, column);
         continue;
       }
-      const bool begins = is_closed && row >= cursor.range().end;
-      while (is_closed && row >= cursor.range().end) is_closed = cursor.advance();
+      const bool begins = is_closed && first >= cursor.range().end;
+      while (is_closed && first >= cursor.range().end) is_closed = cursor.advance();
+      if constexpr (!kOnGpu) {
+        stop = std::min(
+            {(first | (together - 1)) + 1, tile.end, is_closed ? cursor.range().end : inside.end});
+      }
       for_each_vector([&](int v, Index column, int count) {
-        if (begins) carries[v] = totals[v] = branches[v] = identity;
-        if (row % kBranch == 0) totals[v] = op(totals[v], std::exchange(branches[v], identity));
-        typename Elements::Words words[1];
-        elements.fetch_rows(words, {row}, column);
-        const auto earlier =
-            std::exchange(branches[v], op(branches[v], elements.lift_row(words[0], true, row, 1)));
-        this->write(row, column,
-                    op(carries[v], op(totals[v], choose(step.is_exclusive, earlier, branches[v]))),
-                    count);
+        if (begins) carries[v] = totals[v] = branches[v] = least[v] = identity;
+        if (first % kBranch == 0) totals[v] = op(totals[v], std::exchange(branches[v], identity));
+        auto branch = branches[v], low = least[v];
+        const auto add = [&](auto values) __attribute__((always_inline)) {
+          if constexpr (Base::kCaps) low.at[0] = smaller(low.at[0], values.at[0]);
+          const auto earlier = std::exchange(branch, op(branch, values));
+          return op(carries[v], op(totals[v], choose(step.is_exclusive, earlier, branch)));
+        };
+        const Index stride = job.source.row_stride;
+        if (plain && (stop - 1) * stride + column + kLanes <= job.source.size) {
+#pragma unroll 1
+          for (Index row = first; row < stop; ++row) {
+            const auto sums = add(elements.lift_plain(plain + row * stride + column, 0));
+            store_first(static_cast<Op::Number*>(job.results) + row * job.row_size + column,
+                        op.finished(sums, {0, !step.is_exclusive}), count);
+          }
+        } else {
+#pragma unroll 1
+          for (Index row = first; row < stop; ++row) {
+            typename Elements::Words words[1];
+            elements.fetch_rows(words, {row}, column);
+            this->write(row, column, add(elements.lift_row(words[0], true, row, 1)), count);
+          }
+        }
+        branches[v] = branch, least[v] = low;
       });
     }
+    if (is_closed) return;
+    const Range open{std::max(cursor.range().end, tile.begin), std::min(inside.end, tile.end)};
+    for_each_vector([&](int v, Index column, int count) {
+      this->template cap<kLanes>(nth, open, column, count,
+                                 op(carries[v], op(totals[v], branches[v])).at[0], least[v].at[0]);
+    });
   }
 };
 

@@ -135,13 +135,15 @@ struct Segments {
 
   // Crowd `nth`, or nothing if it cannot lie in a crowded tile. Such a tile holds a whole block of
   // twice as many segments as it has elements, and all its others are in the blocks beside one.
+  // A crowd may span several blocks.
   SA_INLINE Range crowd(Index nth) const {
     if (need_repair()) return {};
-    const Index block = 2 * tile, own = nth * kCrowd >> sycl::ctz(block);
+    const Range own = block_of(nth, kCrowd, count);
+    const Index block = 2 * tile, shift = sycl::ctz(block);
+    const Index stop = std::min(((own.end - 1) >> shift) + 2, count >> shift);
 #pragma unroll 1
-    for (Index b = std::max<Index>(own - 1, 0); b <= own + 1 && (b + 1) * block <= count; ++b) {
-      if (offset((b + 1) * block) - offset(b * block + 1) <= tile)
-        return block_of(nth, kCrowd, count);
+    for (Index b = std::max<Index>((own.begin >> shift) - 1, 0); b < stop; ++b) {
+      if (offset((b + 1) * block) - offset(b * block + 1) <= tile) return own;
     }
     return {};
   }
@@ -161,6 +163,7 @@ class SegmentCursor {
         segment_(segments.start(nth).segment - 1),
         stop_(segments.start(nth + 1).segment),
         range_{0, segments.start(nth).begin},
+        tile_begin_(nth * segments.tile),
         word_(nth * (segments.tile / kTailBits) - 1),
         is_crowded_(segments.is_crowded(stop_ - segment_ - 1)) {}
 
@@ -180,6 +183,17 @@ class SegmentCursor {
     return true;
   }
 
+  // The same, after `take(segment, range)` for those within the tile that have up to `few`
+  // elements.
+  template <class Take>
+  SA_INLINE bool advance_past(Index few, Take take) {
+    bool is_closed;
+    while ((is_closed = advance()) && range_.size() <= few && range_.begin >= tile_begin_)
+        [[clang::always_inline]]
+      take(segment_, range_);
+    return is_closed;
+  }
+
   SA_INLINE Index segment() const { return segment_; }
   SA_INLINE Range range() const { return range_; }
 
@@ -188,6 +202,7 @@ class SegmentCursor {
   Index segment_;
   Index stop_;
   Range range_;
+  Index tile_begin_;
   Index word_;
   u32 bits_ = 0;
   bool is_crowded_;

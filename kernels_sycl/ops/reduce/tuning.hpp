@@ -53,7 +53,7 @@ struct CpuReduceTuning {
   ColumnTiles column_tiles;
 
   int rows_ahead;   // that are prefetched through indices
-  Index most_bins;  // a scatter into more slots sorts
+  Index most_bins;  // that each tile of a scatter may have
 };
 
 inline constexpr Tunings<GpuReduceTuning, CpuReduceTuning> kReduceTuning{

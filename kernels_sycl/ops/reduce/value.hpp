@@ -97,6 +97,13 @@ SA_INLINE Like<Number, Words> numbers_from(Words words, DType dtype) {
   return convert_lanes<Number>(same_bits<Signed>(words << spare) >> spare);
 }
 
+// With skipna, an extreme is NaN only if there is nothing else. So its NaNs lose, and are not
+// skipped.
+inline bool nans_lose(const Reduction& reduction) {
+  return reduction.skipna && reduction.dtype.has_nan() && selects(reduction.op) &&
+         !reduction.combines;
+}
+
 inline bool may_skip(const Reduction& reduction) {
   return reduction.skipna || (reduction.gather.indices.data && !reduction.gather.is_trusted);
 }

@@ -51,9 +51,31 @@ struct WeighBeams {
   }
 };
 
-// Each beam's candidates are in order, so one finds its rank by a search in each other beam.
+// The same for a beam of at most one chunk, by one work-item.
+template <class Bits>
+struct WeighShortBeam {
+  using Real = RealOf<Bits>;
+
+  WeighBeams<Bits> job;
+
+  SA_INLINE void operator()(Index row) const {
+    const u32 tokens = job.request.tokens;
+    const Logits<Bits> logits{static_cast<const Bits*>(job.request.logits) + row * tokens, tokens,
+                              job.request.dtype.kind};
+    const Real greatest = job.best.template at<Real>(row * job.each);
+    Batch<Real> sums = 0;
+#pragma unroll 1
+    for (u32 first = 0; first < tokens; first += kBatch) {
+      const Batch<Real> some = make_lanes<kBatch>([&](int i) { return logits[first + i]; });
+      sums += halved<Real>((greatest - some) * std::numbers::log2e_v<Real>);
+    }
+    job.weights[row] = sum_of(sums);
+  }
+};
+
+// Each beam's best tokens, in order.
 template <class Real>
-struct MergeBeams {
+struct Candidates {
   BeamRequest request;
   Index each;           // candidates of a beam
   RealPerRow logits;    // of the candidates
@@ -83,7 +105,8 @@ struct MergeBeams {
   // NaN comes last.
   static SA_INLINE bool beats(Real a, Real b) { return a == a && !(a <= b); }
 
-  SA_INLINE void operator()(Index candidate) const {
+  // Among few beams, a candidate finds its rank by a search in each other one.
+  SA_INLINE void merge(Index candidate) const {
     const Index row = candidate / each, nth_request = row / request.beams;
     const Range rows{nth_request * request.beams, (nth_request + 1) * request.beams};
     Index rank = candidate - row * each;
@@ -102,6 +125,46 @@ struct MergeBeams {
     request.choices.set(slot, (row - rows.begin) * request.tokens + tokens[candidate]);
   }
 };
+
+// Of equal candidates Top-K takes the first, which is the one that should win.
+template <class Real>
+void select_among(Stream& stream, const Candidates<Real>& all) {
+  const BeamRequest request = all.request;
+  const Index each = all.each, count = request.beams * each;
+  Real* values = stream.scratch<Real>(request.requests * count);
+  for_each(stream, "sample.score_beams",
+           request.requests * request.beams * ceil_div(each, kBeamTuning.scored_together),
+           [=](Index nth) {
+             const Index parts = ceil_div(each, kBeamTuning.scored_together), row = nth / parts;
+             const auto beam = all.beam_in(row);
+             const Range mine = block_of(nth - row * parts, kBeamTuning.scored_together, each);
+             for (Index i = mine.begin; i < mine.end; ++i)
+               values[beam.first + i] = all.value_of(beam, i);
+           });
+  top_k(stream, {.keys = values,
+                 .rows = Rows::uniform(request.requests, count),
+                 .order = {.dtype = {Kind::kFloat, sizeof(Real)}, .descending = true},
+                 .k = request.k,
+                 .arrangement = Arrangement::kByRank,
+                 .values = request.values,
+                 .indices = request.choices});
+  for_each(stream, "sample.name_tokens", request.requests * request.k,
+           [=, tokens = all.tokens](Index slot) {
+             const Index candidate = request.choices[slot];
+             request.choices.set(slot, candidate / each * request.tokens +
+                                           tokens[slot / request.k * count + candidate]);
+           });
+}
+
+template <class Real>
+void choose_among(Stream& stream, const Candidates<Real>& all) {
+  const BeamRequest& request = all.request;
+  const Index count = request.requests * request.beams * all.each;
+  if (count * request.beams > kBeamTuning.most_searches_per_unit * stream.compute_units() ||
+      request.beams > kBeamTuning.most_merged)
+    return select_among(stream, all);
+  for_each(stream, "sample.merge_beams", count, [=](Index candidate) { all.merge(candidate); });
+}
 
 template <class Bits>
 void beam_step_as(Stream& stream, const BeamRequest& request) {
@@ -125,10 +188,13 @@ void beam_step_as(Stream& stream, const BeamRequest& request) {
                  .values = best,
                  .indices = {tokens}});
   const RealPerRow logits{0, best, request.dtype};
-  launch_either(stream, "sample.weigh_beams", rows * pieces, size,
-                WeighBeams<Bits>{request, each, logits, piece, pieces, weights});
-  for_each(stream, "sample.merge_beams", rows * each,
-           MergeBeams<Real>{request, each, logits, tokens, pieces, weights});
+  const WeighBeams<Bits> weigh{request, each, logits, piece, pieces, weights};
+  if (chunks == 1) {
+    for_each(stream, "sample.weigh_short_beams", rows, WeighShortBeam<Bits>{weigh});
+  } else {
+    launch_either(stream, "sample.weigh_beams", rows * pieces, size, weigh);
+  }
+  choose_among(stream, Candidates<Real>{request, each, logits, tokens, pieces, weights});
 }
 
 }  // namespace

@@ -161,6 +161,24 @@ struct Settled {
   u32 top_k;  // 0 keeps all
 };
 
+// The rest of them, which only the draw needs.
+struct Filters {
+  SA_INLINE Filters(const SampleRequest& request, Index row)
+      : top_p(clamped(request.top_p.at<float>(row), 0.0f, 1.0f)) {
+    const float min_p = clamped(request.min_p.at<float>(row), 0.0f, 1.0f);
+    has_min_p = min_p > 0;
+    deepest = has_min_p ? -sycl::log2(min_p) : kInfinity<float>;
+  }
+
+  float top_p;
+  bool has_min_p;
+  float deepest;  // that min_p keeps
+};
+
+SA_INLINE float uniform_of(const SampleRequest& request, Index row) {
+  return clamped(request.uniform.at<float>(row), 0.0f, 1 - 0x1p-24f);
+}
+
 // A slab of rows. Each table has an entry for each chunk of each of them.
 template <class Bits>
 struct SampleJob {

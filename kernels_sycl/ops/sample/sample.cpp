@@ -1,3 +1,4 @@
+#include "ops/sample/short_rows.hpp"
 #include "ops/sample/skimmer.hpp"
 #include "runtime/launch.hpp"
 
@@ -81,11 +82,11 @@ class RowDraw {
     greatest = group_.reduce(greatest_of(seen), -kInfinity<Real>, Larger{});
     if (greatest == -kInfinity<Real>) return -1;
 
-    const float top_p = clamped(request_.top_p.at<float>(row_), 0.0f, 1.0f);
-    const float min_p = clamped(request_.min_p.at<float>(row_), 0.0f, 1.0f);
+    const Filters given(request_, row_);
+    const float top_p = given.top_p;
     const bool greedy = settled_.is_greedy() || greatest == kInfinity<Real> || top_p == 0;
-    const bool filters = !greedy && (settled_.top_k || top_p < 1 || min_p > 0);
-    deepest_ = min_p > 0 ? -sycl::log2(min_p) : kInfinity<float>;
+    const bool filters = !greedy && (settled_.top_k || top_p < 1 || given.has_min_p);
+    deepest_ = given.deepest;
     last_ = {kMin<Real>, kMax<u32>};
     u32 chunks = chunks_;
     if (greedy) {
@@ -98,8 +99,7 @@ class RowDraw {
     group_.sync();
 
     // Draw a chunk, then a token in it. Their weights may have been summed in other ways.
-    const float uniform =
-        greedy ? 0 : clamped(request_.uniform.at<float>(row_), 0.0f, 1 - 0x1p-24f);
+    const float uniform = greedy ? 0 : uniform_of(request_, row_);
     Reached& shared = local_.shared->reached;
     const Reached chunk = reach(
         group_, shared, chunks, [&](u32 i) { return masses_[i]; },
@@ -115,8 +115,6 @@ class RowDraw {
   }
 
  private:
-  // All weights together then lose under 2^-kPrecision of their total to rounding.
-  static constexpr int kPrecision = 21;
   // Tokens so much deeper than the cut can be are a small part even of what it leaves out.
   static constexpr int kTailDepth = 6;
   static constexpr int kLanes =
@@ -128,14 +126,13 @@ class RowDraw {
       scale_.bits = bits_in(settled_.top_k) + kPrecision;
       return 0;
     }
-    const int count_bits = bits_in(logits_.count);
-    scale_.bits = 62 - count_bits;
+    scale_.bits = roomy_bits(logits_.count);
     // The first round only finds the scale.
 #pragma unroll 1
     for (bool is_final = false;; is_final = true) {
       const u64 total = weigh_chunks();
       if (is_final) return total;
-      scale_.bits -= bits_in(total) - 1 - (count_bits + kPrecision);
+      scale_.bits = scale_bits(logits_.count, total);
     }
   }
 
@@ -289,6 +286,8 @@ struct Draw {
 
 template <class Bits>
 void sample_as(Stream& stream, const SampleRequest& request) {
+  if (request.tokens <= kBatch)
+    return for_each(stream, "sample.short_rows", request.rows, DrawShortRow<Bits>{request});
   using Real = RealOf<Bits>;
   const SampleTuning& tuning = stream.tuning(kSampleTuning);
   const Index chunks = ceil_div<Index>(request.tokens, kChunk);

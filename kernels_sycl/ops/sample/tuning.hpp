@@ -54,15 +54,23 @@ inline constexpr Tunings<SampleTuning> kSampleTuning{
 // A core reads this many parts of its piece in turn, since one alone leaves its prefetcher idle.
 inline constexpr u32 kSummaryStreams = 4;
 
-// How a beam is cut to be weighed.
 struct BeamTuning {
+  // How a beam is cut to be weighed.
   u32 shortest_piece;  // chunks
   u32 most_pieces;
   u32 group_size;
+  // Beyond either, a second Top-K is faster than merging the beams.
+  Index most_merged;
+  Index most_searches_per_unit;
+  Index scored_together;  // candidates of a beam, by one work-item
 };
 
-inline constexpr BeamTuning kBeamTuning{
-    .shortest_piece = 128, .most_pieces = 16, .group_size = 128};
+inline constexpr BeamTuning kBeamTuning{.shortest_piece = 128,
+                                        .most_pieces = 16,
+                                        .group_size = 128,
+                                        .most_merged = 16,
+                                        .most_searches_per_unit = 4096,
+                                        .scored_together = 8};
 
 // Rows are taken in slabs whose scratch is at most this, plus a fifth of all logits.
 inline constexpr Index kSlabBytes = 8 << 20;

@@ -44,6 +44,15 @@ SA_INLINE u64 share_of(u64 total, float share) {
   return sycl::mul_hi(total, static_cast<u64>(static_cast<Index>(share * 0x1p63f)) << 1);
 }
 
+// All weights together lose under 2^-kPrecision of their total to rounding.
+inline constexpr int kPrecision = 21;
+
+// A scale at which `count` weights cannot overflow; and from their total at it, the one to use.
+SA_INLINE int roomy_bits(u32 count) { return 62 - bits_in(count); }
+SA_INLINE int scale_bits(u32 count, u64 total) {
+  return roomy_bits(count) - (bits_in(total) - 1) + bits_in(count) + kPrecision;
+}
+
 // The weights of one row, as integers in which the greatest is 2^`bits`.
 template <class Real>
 struct Scale {

@@ -8,6 +8,14 @@
 namespace sa {
 namespace {
 
+// 1 in the lanes whose key comes after the one with `image` at `position`.
+template <class Image>
+SA_INLINE Batch<u32> precedes(Image image, u32 position, Batch<Image> images,
+                              Batch<u32> positions) {
+  return -(convert_lanes<u32>(image < images) |
+           (convert_lanes<u32>(image == images) & convert_lanes<u32>(position < positions)));
+}
+
 template <class Bits>
 struct SelectAlone {
   using Image = ImageOf<Bits>;
@@ -94,12 +102,8 @@ struct SelectAlone {
       const Batch<Image> mine = load_batch<Image>(buffer.images + first);
       const Batch<u32> own = lane_numbers() + first;
       Batch<u32> places = 0;
-      for (u32 other = 0; other < size; ++other) {
-        const Image image = buffer.images[other];
-        places -= __builtin_convertvector(image < mine, Batch<u32>) |
-                  (__builtin_convertvector(image == mine, Batch<u32>) &
-                   __builtin_convertvector(other < own, Batch<u32>));
-      }
+      for (u32 other = 0; other < size; ++other)
+        places += precedes(buffer.images[other], other, mine, own);
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
         const bool wins = (first + i < size) & (places[i] < k);
@@ -261,6 +265,45 @@ struct SelectAlone {
   }
 };
 
+// Rows that fit one batch are ranked in its lanes.
+template <class Bits>
+struct SelectInLanes {
+  using Image = ImageOf<Bits>;
+
+  TopKJob<Bits> job;
+  Index elements;
+  Index block;  // of rows
+
+  void operator()(const Solo& solo) const {
+    const Rows& rows = job.request.rows;
+    const Range mine = block_of(solo.id(), block, rows.count);
+    for (Index id = mine.begin; id < mine.end; ++id) {
+      const Range range = rows.range(id);
+      const Bits* keys = job.keys() + range.begin;
+      const u32 count = range.size(), winners = std::min<Index>(job.request.k, count);
+      const Batch<Image> images = job.order(
+          range.begin + kBatch <= elements
+              ? load_batch<Image>(keys)
+              : make_lanes<kBatch>([&](u32 i) -> Image { return i < count ? keys[i] : 0; }));
+      Batch<u32> places = 0;
+#pragma unroll
+      for (u32 other = 0; other < kBatch; ++other) {
+        if (other < count) places += precedes(images[other], other, images, lane_numbers());
+      }
+      const RowWriter row = job.writer(id);
+      const Index first_column = range.begin - rows.origin(id);
+      const bool is_held = row.holds(first_column + count);
+      u32 rest = any_bits(lane_bits((places < winners) & (lane_numbers() < count), 0));
+      for (u32 nth = 0; nth < winners; ++nth, rest &= rest - 1) {
+        const u32 i = sycl::ctz(rest);
+        row.write(job.request.arrangement == Arrangement::kByRank ? places[i] : nth, keys[i],
+                  first_column + i, is_held);
+      }
+      job.pad(solo, id, winners);
+    }
+  }
+};
+
 }  // namespace
 
 void select_on_cpu(Stream& stream, const TopKRequest& request, u32* overflowed) {
@@ -269,6 +312,11 @@ void select_on_cpu(Stream& stream, const TopKRequest& request, u32* overflowed) 
     const Rows& rows = request.rows;
     const CpuTopKTuning& tuning = kTopKTuning.cpu;
     TopKJob<Bits> job(request, overflowed);
+    if (rows.longest <= kBatch) {
+      const Index block = worker_block(stream, rows.count);
+      return launch<Solo>(stream, "top_k.rows_in_lanes", {ceil_div(rows.count, block), 1},
+                          SelectInLanes<Bits>{job, rows.elements(), block});
+    }
     job.cut_long_rows(stream, tuning.pieces,
                       ceil_div(rows.elements(), tuning.pieces.per_unit * stream.compute_units()));
 

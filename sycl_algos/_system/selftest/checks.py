@@ -49,6 +49,8 @@ def _times(queue: Any) -> Comparisons:
     yield sa.argsort(keys, sycl_queue=queue), np.argsort(keys, kind="stable")
     right = np.array([keys[1:7].max(), keys[7:].max()])
     yield sa.segment_reduce(keys, [1, 7, 5000], "max", sycl_queue=queue), right
+    right = np.array([keys[0], np.fmax.reduce(keys)])
+    yield sa.segment_reduce(keys, [0, 1, 5000], "max", skipna=True, sycl_queue=queue), right
 
 
 def _bounds(queue: Any, dtype: str) -> Comparisons:

@@ -28,7 +28,13 @@ def sort_pairs(queue: Any, dtype: str) -> Comparisons:
 
 
 def top_k_rows(queue: Any, dtype: str) -> Comparisons:
-    for rows, length, k in [(9, 30, 7), (40, 5000, 70), (1, 700_000, 100), (2, 40_000, 9000)]:
+    for rows, length, k in [
+        (9, 5, 2),
+        (9, 30, 7),
+        (40, 5000, 70),
+        (1, 700_000, 100),
+        (2, 40_000, 9000),
+    ]:
         keys = hard_keys(dtype, rows * length).reshape(rows, length)
         best = order_of(keys, descending=True)[:, :k]
         result = sa.top_k(keys, k, sorted="index", sycl_queue=queue)
@@ -64,14 +70,18 @@ def sample(queue: Any, dtype: str) -> Comparisons:
         settings = {"temperature": 1 / np.log(2), "top_k": top_k, "top_p": top_p}
         logits = np.tile(levels.astype(dtype), (3, 1))
         yield sa.sample(logits, uniform=uniform, **settings, sycl_queue=queue), kept[wanted]
+    short = np.array([[0, 9, 0, 9]] * 2, dtype)
+    yield sa.sample(short, top_k=2, uniform=[0.4, 0.6], sycl_queue=queue), np.array([1, 3])
 
 
 def beam_step(queue: Any, dtype: str) -> Comparisons:
     """The beams' logits are permutations of each other, and their scores interleave them."""
-    steps = np.random.default_rng(0).permuted(np.tile(np.arange(2000), (2, 3, 1)), axis=-1)
-    scores = np.array([0.25, 0.75, 0.5])
-    best = np.argsort(-(steps + scores[:, None]).reshape(2, -1))[:, :10]
-    yield sa.beam_step(steps.astype(dtype), scores, 10, sycl_queue=queue).indices, best
+    rng = np.random.default_rng(0)
+    for beams, tokens in [(4, 2000), (64, 6)]:
+        steps = rng.permuted(np.tile(np.arange(tokens), (2, beams, 1)), axis=-1)
+        scores = rng.permutation(beams) / beams
+        best = np.argsort(-(steps + scores[:, None]).reshape(2, -1))[:, :10]
+        yield sa.beam_step(steps.astype(dtype), scores, 10, sycl_queue=queue).indices, best
 
 
 def sort_with_fewer_passes(queue: Any, dtype: str) -> Comparisons:

@@ -57,7 +57,7 @@ def statistic(queue: Any, dtype: str, op: Any) -> Comparisons:
 
 
 def scatter(queue: Any) -> Comparisons:
-    for size in (9, 70_000):
+    for size in (9, 70_000, 700_000):
         index = np.random.default_rng(0).integers(0, size, 100_000)
         yield (
             sa.scatter_reduce(index, index, size=size, sycl_queue=queue),
@@ -104,6 +104,8 @@ def group_by(queue: Any) -> Comparisons:
 def columns(queue: Any) -> Comparisons:
     first, second = hard_keys("int8"), hard_keys("int64")
     yield sa.lexsort((second, first), sycl_queue=queue), np.lexsort((second, first))
+    many = second[:4000].reshape(40, 100)
+    yield sa.lexsort(many, sycl_queue=queue), np.lexsort(many)
     for columns in ([first, first[::-1]], [first, second]):
         pairs, counts = np.unique(np.stack(columns, 1), axis=0, return_counts=True)
         keys, offsets, _ = sa.group(tuple(columns), sycl_queue=queue)
