@@ -52,9 +52,8 @@ def remember(ctx: Any, name: str, arguments: Arguments, parts: Parts) -> None:
     ]
     ctx.mark_non_differentiable(*constant)
     ctx.set_materialize_grads(False)
-    saved = (
-        rule.save(arguments, parts) if rule.save and rule.sources[0] in ctx.inputs else None
-    ) or {}
+    needed = not ctx.inputs.keys().isdisjoint(rule.gradients)
+    saved = (rule.save(arguments, parts) if rule.save and needed else None) or {}
     ctx.tensor_names = [key for key, value in saved.items() if isinstance(value, Tensor)]
     ctx.save_for_backward(*[saved.pop(key) for key in ctx.tensor_names])
     ctx.function, ctx.others = name, saved
@@ -69,13 +68,13 @@ def gradients(ctx: Any, grads: tuple[Tensor | None, ...]) -> dict[str, Tensor]:
             if grad is None or name not in ctx.inputs:
                 continue
             shape, dtype, device = ctx.inputs[name]
-            if saved and rule.backward and name == rule.sources[0]:
-                found[name] = rule.backward(grad, shape, saved).to(device, dtype)
+            if saved and name in rule.gradients:
+                found[name] = rule.gradients[name](grad, shape, saved).to(device, dtype)
                 continue
             message = (
-                f"{ctx.function}: no gradient flows to {name}. Only top_k, sort, and the sums and "
-                "means of segment_reduce and embedding_bag have one, and none for weights; detach "
-                "what needs none."
+                f"{ctx.function}: no gradient flows to {name}. Only top_k, sort, quantile's q, and "
+                "the sums and means of segment_reduce and embedding_bag have one, and none for "
+                "weights; detach what needs none."
             )
             found[name] = _no_gradient(grad, shape, dtype, message).to(device)
     return found

@@ -3,36 +3,24 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.autograd.graph import increment_version
+from torch.profiler import record_function
 
-from .._ops.operation import OPERATIONS, Arguments, Operation
+from .._ops.operation import OPERATIONS, Arguments, Operation, Parts
+from . import _private
 from ._autograd import with_gradients
 from ._operators import Operator
 from ._reduction_rules import COUNTING
 from ._rules import RULES
-from ._tensors import NeedsPyTorch, describe, is_dispatched
+from ._tensors import NOT_DENSE, NeedsPyTorch, describe, is_dispatched
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-_modes = torch._C._len_torch_dispatch_stack
-_transforms = torch._C._are_functorch_transforms_active
-_is_tracing = torch._C._is_tracing
-
-
-def _is_watched() -> bool:
-    """Whether something records or transforms PyTorch's operators, and so must see ours."""
-    return bool(_modes() or _transforms() or _is_tracing() or forward_ad._current_level >= 0)
-
-
-def _is_recorded() -> bool:
-    """Whether a tracer would take a result that it did not see being made for a constant."""
-    proxies = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
-    return bool(_is_tracing() or proxies is not None)
 
 
 def _tensors_in(arguments: Arguments) -> list[tuple[str, Tensor]]:
@@ -48,7 +36,7 @@ def _tensors_in(arguments: Arguments) -> list[tuple[str, Tensor]]:
 
 def _require_no_lost_gradient(function: str, arguments: Arguments) -> None:
     tensors = _tensors_in(arguments)
-    if forward_ad._current_level >= 0:
+    if _private.may_have_tangents():
         for name, tensor in tensors:
             if forward_ad.unpack_dual(tensor).tangent is not None:
                 raise NotImplementedError(f"{function}: {name} has a forward-mode gradient")
@@ -84,6 +72,9 @@ def _through_pytorch(
     operation: Operation[Any], operator: Operator | None, arguments: Arguments, watched: bool
 ) -> Any:
     name = operation.name
+    for given, tensor in _tensors_in(arguments):
+        if tensor.is_nested:
+            raise TypeError(f"{name}: {given} {NOT_DENSE}")
     _require_no_lost_gradient(name, arguments)
     if _splits(operator, arguments):
         return tuple(
@@ -93,12 +84,37 @@ def _through_pytorch(
     dispatched = [given for given, tensor in _tensors_in(arguments) if is_dispatched(tensor)]
     if operator and (watched or dispatched):
         return operation.finish(operator(arguments), arguments, describe)
-    if dispatched or _is_recorded():
+    if dispatched or _private.is_recorded():
         raise TypeError(
             f"{name}: the length of its result depends on the data, so it cannot be traced, and "
             "takes only tensors that hold their own elements"
         )
-    return operation.finish(with_gradients(operation, arguments), arguments, describe)
+    return _eagerly(operation, arguments, with_gradients)
+
+
+def _plainly(operation: Operation[Any], arguments: Arguments) -> Parts:
+    return operation.parts(arguments, describe)
+
+
+def _eagerly(
+    operation: Operation[Any],
+    arguments: Arguments,
+    run: Callable[[Operation[Any], Arguments], Parts],
+) -> Any:
+    """Shows the call to the profiler, and what it wrote, if anything, to autograd."""
+    rule, wrote = RULES[operation.name], False
+    profiled = _private.may_be_profiled()
+    try:
+        with record_function(f"sycl_algos::{operation.name}") if profiled else nullcontext():
+            result = operation.finish(run(operation, arguments), arguments, describe)
+        wrote = True
+    except rule.errors_after_writing:
+        wrote = True
+        raise
+    finally:
+        names = rule.written(arguments) if wrote else ()
+        increment_version([each for name, each in _tensors_in(arguments) if name in names])
+    return result
 
 
 def for_tensors(function: _Function) -> _Function:
@@ -108,6 +124,7 @@ def for_tensors(function: _Function) -> _Function:
     defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
     positional = tuple(each.name for each in parameters if each.kind is not each.KEYWORD_ONLY)
     most, total = len(positional), len(parameters)
+    always_writes, may_be_profiled = RULES[operation.name].mutates, _private.may_be_profiled
     # What may follow by keyword, for each number of positional arguments.
     keywords = [
         {each.name for each in parameters[count:] if each.kind is not each.POSITIONAL_ONLY}
@@ -140,8 +157,10 @@ def for_tensors(function: _Function) -> _Function:
                 )
             return operation.finish(operator(arguments), arguments, describe)
         arguments = bind(args, kwargs)
-        if not (watched := _is_watched()):
+        if not (watched := _private.is_watched(arguments.values())):
             try:
+                if always_writes or "out" in kwargs or "into" in kwargs or may_be_profiled():
+                    return _eagerly(operation, arguments, _plainly)
                 return operation(arguments, describe)
             except NeedsPyTorch:
                 pass

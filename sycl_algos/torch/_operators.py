@@ -1,12 +1,13 @@
 """`torch.library` operators, whose schemas come from the functions' annotations."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import has_static_value
 
 from .._ops.operation import (
     Arguments,
@@ -23,6 +24,7 @@ from .._ops.operation import (
 )
 from .._ops.reduce import Ops
 from ._autograd import gradients, remember
+from ._rule import host_copy
 from ._rules import RULES
 from ._tensors import describe
 
@@ -49,16 +51,42 @@ def _is_real(given: Any) -> bool:
     return isinstance(given, (int, float, torch.SymInt, torch.SymFloat))
 
 
-def _to_tensor(given: Any) -> Any:
+def _varies(given: Any) -> bool:
+    """Whether it is a float that is not compiled in. As a scalar argument it would have to be."""
+    return isinstance(given, float) and not has_static_value(given)
+
+
+def _is_scalar(given: Any) -> bool:
+    return _is_real(given) and not _varies(given)
+
+
+def _to_tensor(given: Any, is_written: bool = False) -> Any:
     if given is None or isinstance(given, Tensor):
         return given
-    if not torch.compiler.is_dynamo_compiling():  # which takes plain lists and arrays only
-        given = describe("a host array", given, False)[0]
-    return torch.as_tensor(np.asarray(given))
+    if _varies(given):
+        return torch.ones((), dtype=torch.float64, device="cpu") * given
+    if torch.compiler.is_dynamo_compiling():  # which takes plain lists and arrays only
+        return torch.as_tensor(np.asarray(given))
+    return torch.from_numpy(
+        describe("a host array", given, True)[0] if is_written else host_copy(given)
+    )
+
+
+# A compiler would drop a plain clone, and keep its source for the backward pass.
+@torch.library.custom_op("sycl_algos::copy", mutates_args=())  # type: ignore[untyped-decorator]
+def _copy(tensor: Tensor) -> Tensor:
+    return tensor.clone()
+
+
+_copy.register_fake(lambda tensor: torch.empty_like(tensor))
 
 
 def _is_sequence(given: Any) -> bool:
     return isinstance(given, (list, tuple))
+
+
+def _flat(values: Sequence[Any]) -> list[Any]:
+    return [one for each in values for one in (each if _is_sequence(each) else [each])]
 
 
 def _to_columns(given: Any) -> list[Tensor]:
@@ -91,7 +119,7 @@ def _slots(parameter: inspect.Parameter, mutated: tuple[str, ...]) -> list[_Slot
     optional = "?" if parameter.default is None or type(None) in get_args(kind) else ""
     if kind == Array:
         alias = f"({name}!)" if name in mutated else ""
-        return [_Slot(name, f"Tensor{alias}? {name}", _to_tensor)]
+        return [_Slot(name, f"Tensor{alias}? {name}", lambda x: _to_tensor(x, bool(alias)))]
     if kind == Columns:
         return [_Slot(name, f"Tensor[] {name}", _to_columns, lambda x: x if len(x) > 1 else x[0])]
     if kind == Flags:
@@ -106,13 +134,16 @@ def _slots(parameter: inspect.Parameter, mutated: tuple[str, ...]) -> list[_Slot
         ]
     if kind == RealPerRow:
         return [
-            _Slot(name, f"Tensor? {name}", lambda x: None if _is_real(x) else _to_tensor(x)),
-            _Slot(name, f"Scalar? {name}_of_all", lambda x: x if _is_real(x) else None),
+            _Slot(name, f"Tensor? {name}", lambda x: None if _is_scalar(x) else _to_tensor(x)),
+            _Slot(name, f"Scalar? {name}_of_all", lambda x: x if _is_scalar(x) else None),
         ]
     if kind == DType:
         return [_Slot(name, f"ScalarType{optional} {name}", _to_dtype)]
     if kind == Number:
-        return [_Slot(name, f"Scalar{optional} {name}")]
+        return [
+            _Slot(name, f"Scalar? {name}", lambda x: None if _varies(x) else x),
+            _Slot(name, f"Tensor? {name}_varying", lambda x: _to_tensor(x) if _varies(x) else None),
+        ]
     if kind in (int, int | None):
         return [_Slot(name, f"SymInt{optional} {name}")]
     if kind is bool:
@@ -145,26 +176,54 @@ class Operator:
             if parameter.name not in _FIXED
             for slot in _slots(parameter, mutated)
         ]
+        self._numbers = [
+            each.name for each in signature.parameters.values() if each.annotation == Number
+        ]
         declarations = ", ".join(slot.declaration for slot in self._slots)
         results = "" if updates else ", ".join("Tensor" for _ in self._rule.sources)
-        operator = torch.library.custom_op(
-            f"sycl_algos::{name}",
-            self._run,
-            mutates_args=mutated,
-            schema=f"({declarations}) -> ({results})",
-        )
-        if not updates:
-            operator.register_fake(self._fake)
-        if any(self._rule.sources) and not updates:
-            operator.register_autograd(self._backward, setup_context=self._remember)
-        self.overload = getattr(torch.ops.sycl_algos, name).default
+        overloads = []
+        # The tag keeps a call out of CUDA graphs, so the calls that may be in one need another.
+        for suffix, tags in [("", ()), ("_on_host", (torch.Tag.cudagraph_unsafe,))]:
+            operator = torch.library.custom_op(
+                f"sycl_algos::{name}{suffix}",
+                self._run,
+                mutates_args=mutated,
+                schema=f"({declarations}) -> ({results})",
+                tags=tags,
+            )
+            if not updates:
+                operator.register_fake(self._fake)
+            if any(self._rule.sources) and not updates:
+                operator.register_autograd(self._backward, setup_context=self._remember)
+            overloads.append(getattr(torch.ops.sycl_algos, name + suffix).default)
+        self.overload, self._on_host = overloads
         self._updating = Operator(operation, signature, True) if updated and not updates else None
         OPERATORS[name] = self
 
     def encode(self, arguments: Arguments) -> list[Any]:
         return [slot.encode(arguments[slot.parameter]) for slot in self._slots]
 
-    def _decode(self, values: tuple[Any, ...]) -> Arguments:
+    def _apply(self, arguments: Arguments) -> Any:
+        values = self.encode(arguments)
+        tensors = [each for each in _flat(values) if isinstance(each, Tensor)]
+        if (
+            self._rule.save
+            and torch.is_grad_enabled()
+            and any([each.requires_grad for each in tensors])
+        ):
+            values = [
+                _copy(value)
+                if isinstance(arguments[slot.parameter], np.ndarray) and value is not None
+                else value
+                for slot, value in zip(self._slots, values, strict=True)
+            ]
+        # A graph would keep what a host tensor holds at its capture.
+        needs_host = any([each.is_cpu for each in tensors]) or self._rule.waits(
+            self._decode(values)
+        )
+        return (self._on_host if needs_host else self.overload)(*values)
+
+    def _decode(self, values: Sequence[Any]) -> Arguments:
         arguments = dict(_FIXED)
         for slot, value in zip(self._slots, values, strict=True):
             if arguments.get(slot.parameter) is None:
@@ -173,12 +232,14 @@ class Operator:
 
     @staticmethod
     def _device(values: tuple[Any, ...]) -> torch.device:
-        flat = (one for each in values for one in (each if _is_sequence(each) else [each]))
-        devices = (each.device for each in flat if isinstance(each, Tensor))
+        devices = (each.device for each in _flat(values) if isinstance(each, Tensor))
         return next((each for each in devices if each.type != "cpu"), torch.device("cpu"))
 
     def _run(self, *values: Any) -> Any:
         arguments = self._rule.prepare(self._decode(values))
+        for name in self._numbers:
+            if isinstance(arguments[name], Tensor):
+                arguments[name] = arguments[name].item()
         with torch.no_grad():
             parts = self._operation.parts(arguments, describe)
         if parts[0] is None:  # numbers that the call waited for; they may mean an error
@@ -210,13 +271,13 @@ class Operator:
             raise TypeError(f"{name}: sycl_queue cannot be traced; name a device instead")
         arguments = self._rule.complete(arguments)
         if self._updating and (updated := arguments[self._rule.updates or ""]) is not None:
-            self._updating.overload(*self._updating.encode(arguments))
+            self._updating._apply(arguments)
             return (updated,)
         if len(self._rule.sources) == 1:
-            return (_into(name, "out", out, self.overload(*self.encode(arguments))),)
+            return (_into(name, "out", out, self._apply(arguments)),)
         if out is not None and not (isinstance(out, tuple) and len(out) == 2):
             raise TypeError(f"{name}: out must be a tuple of two tensors or Nones")
-        first, second = self.overload(*self.encode(arguments))
+        first, second = self._apply(arguments)
         out = out or (None, None)
         if not arguments.get("return_values", True):
             if out[0] is not None:

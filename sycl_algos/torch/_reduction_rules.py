@@ -1,5 +1,7 @@
 """The rules of the reductions and of embedding bags."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -86,7 +88,7 @@ def _rows_read(saved: Arguments, owners: Tensor, bags: int, rows: int) -> Tensor
         stops = integers_on(owners.device, saved["rows_per_table"]).clamp(0, rows).cumsum(0)
         stops = torch.cat([stops.new_zeros(1), stops.clamp(max=rows)])
         if saved["batch_offsets"] is None:
-            tables = owners.clamp(0, bags - 1) // (bags // (len(stops) - 1))
+            tables = owners.clamp(0, bags - 1) // (bags // (stops.shape[0] - 1))
         else:
             ends = repaired(saved["batch_offsets"][1:-1], bags, owners.device)
             tables = torch.searchsorted(ends, owners, right=True)
@@ -96,10 +98,15 @@ def _rows_read(saved: Arguments, owners: Tensor, bags: int, rows: int) -> Tensor
 
 
 def _pooling_backward(grad: Tensor, shape: torch.Size, saved: Arguments) -> Tensor:
-    device, bags, weights, values = grad.device, len(grad), saved["weights"], saved.get("values")
+    device, bags, weights, values = (
+        grad.device,
+        grad.shape[0],
+        saved["weights"],
+        saved.get("values"),
+    )
     if bags == 0:
         return grad.new_zeros(shape)
-    count = shape[0] if saved["indices"] is None else len(saved["indices"])
+    count = shape[0] if saved["indices"] is None else saved["indices"].shape[0]
     offsets = repaired(saved["offsets"], count, device)
     owners = torch.searchsorted(offsets, torch.arange(count, device=device), right=True) - 1
     rows = None if saved["indices"] is None else _rows_read(saved, owners, bags, shape[0])
@@ -132,17 +139,45 @@ def _pooling_backward(grad: Tensor, shape: torch.Size, saved: Arguments) -> Tens
     return spread if values is None else spread.where(~values.isnan(), 0)
 
 
+def _quantile_backward(grad: Tensor, shape: torch.Size, saved: Arguments) -> Tensor:
+    """For q: the slope between each quantile's two neighbours, of which only "linear" has one."""
+    if saved["method"] != "linear":
+        return grad.new_zeros(shape)
+    a, q = saved["a"], saved["q"].detach()
+    a = a.detach() if isinstance(a, Tensor) else torch.from_numpy(a).to(grad.device)
+    options = {name: saved[name] for name in ("skipna", "view_as")}
+    rows = {"axis": saved["axis"], "offsets": saved["offsets"], "check": False}
+    wide = torch.promote_types(grad.dtype, torch.float32)
+    lower, higher = (
+        library.quantile(a, q, method=method, **rows, **options).to(wide)
+        for method in ("lower", "higher")
+    )
+    if saved["offsets"] is None:
+        counts = library.reduce(a, "count", axis=saved["axis"], **options)
+    else:
+        counts = library.segment_reduce(a, saved["offsets"], "count", check=False, **options)
+    slopes = ((higher - lower) * (counts - 1)).where((counts > 1) & (higher != lower), 0)
+    return library.reduce((grad * slopes).reshape(math.prod(shape), counts.numel())).reshape(shape)
+
+
 REDUCTION_RULES = {
     "embedding_bag": Rule(
         ("table",),
         _fake_embedding_bag,
         save=_save_pooling,
-        backward=_pooling_backward,
+        gradients={"table": _pooling_backward},
         factors=("weights",),
     ),
     "embedding_bag_grad": Rule((None, "grad"), factors=("weights",)),
     "groupby_reduce": Rule(("keys", "values")),
-    "quantile": Rule(("a",), _fake_quantile),
+    "quantile": Rule(
+        ("a",),
+        _fake_quantile,
+        save=lambda given, parts: kept(given, "a q axis offsets method skipna view_as"),
+        gradients={"q": _quantile_backward},
+        factors=("q",),
+        waits=lambda given: True,  # to read q
+    ),
     "scan": Rule(("values",), _fake_scan),
     "reduce": Rule(("a",), _fake_reduce),
     "reduce_by_segment": Rule(("keys", "values")),
@@ -152,7 +187,7 @@ REDUCTION_RULES = {
         ("values",),
         lambda given: _fake_rows(given["offsets"].shape[0] - 1, given),
         save=_save_pooling,
-        backward=_pooling_backward,
+        gradients={"values": _pooling_backward},
         factors=("weights",),
     ),
     "unique_all": Rule(("a", None, None, None)),

@@ -1,16 +1,27 @@
 """The form of a function's rule, and what the rules share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from numpy.typing import NDArray
+from torch import SymInt, Tensor
 
 from .._ops.operation import Arguments, Parts
+from ._tensors import describe
 
 Layouts = list[tuple[Sequence[int], torch.dtype]]
+# From the first result's gradient, an input's shape and what was saved, to that input's gradient.
+Gradient = Callable[[Tensor, torch.Size, Arguments], Tensor]
+
+
+def usually_waits(given: Arguments) -> bool:
+    """For an error that depends on device data."""
+    checked = any(given.get(name) is not None for name in ("offsets", "indices", "index"))
+    return (checked and bool(given["check"])) or given.get("nan_policy") == "raise"
 
 
 @dataclass(frozen=True)
@@ -20,27 +31,43 @@ class Rule:
     # None if the shapes depend on the data; the function is then no operator.
     fake: Callable[[Arguments], Layouts] | None = None
     mutates: tuple[str, ...] = ()
-    # What `backward` needs for the first result, or None if these arguments have no gradient.
+    # What `gradients` need, or None if these arguments have no gradient.
     save: Callable[[Arguments, Parts], Arguments | None] | None = None
-    backward: Callable[[Tensor, torch.Size, Arguments], Tensor] | None = None
+    gradients: Mapping[str, Gradient] = field(default_factory=dict)
     # Changes the arguments of a call that may be differentiated.
     prepare: Callable[[Arguments], Arguments] = dict
     # Supplies what an operator cannot make for itself.
     complete: Callable[[Arguments], Arguments] = dict
-    # Further arguments that the results are made of. They have no gradient.
+    # Further arguments that the results are made of.
     factors: tuple[str, ...] = ()
     # An argument that, if it is given, is changed in place and is the result.
     updates: str | None = None
+    # Whether a call on device tensors may wait, and so cannot be part of a CUDA graph.
+    waits: Callable[[Arguments], bool] = usually_waits
+    errors_after_writing: tuple[type[Exception], ...] = ()
+
+    def written(self, given: Arguments) -> tuple[str, ...]:
+        return () if given.get("mode") == "fatal" else ("out", "into", *self.mutates)
 
     @property
     def inputs(self) -> list[str]:
         return [name for name in (*self.sources, *self.factors) if name]
 
 
+def host_copy(given: Any) -> NDArray[Any]:
+    """Of any host array, in a form that PyTorch can take."""
+    array = describe("a host array", given, False)[0]
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def _is_fixed(given: Any) -> bool:
+    """Or else autograd cannot see it change."""
+    return given is None or isinstance(given, Tensor | str | numbers.Number | np.generic | SymInt)
+
+
 def kept(arguments: Arguments, names: str) -> Arguments:
-    """Host arrays are copied, since autograd cannot see them change."""
     return {
-        name: np.array(given) if isinstance(given, np.ndarray | list) else given
+        name: given if _is_fixed(given) else host_copy(given)
         for name in names.split()
         for given in [arguments[name]]
     }

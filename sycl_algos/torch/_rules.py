@@ -1,5 +1,6 @@
 """What PyTorch must know of each function: its results' shapes, and how gradients flow."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,10 +9,11 @@ from torch import Tensor
 
 import sycl_algos.torch as library
 
-from .._ops.bounds import _Findings
+from .._ops.bounds import BoundsWarning, _Findings
 from .._ops.operation import Arguments, Parts
+from ._generators import draw_in_graph
 from ._reduction_rules import REDUCTION_RULES
-from ._rule import Layouts, Rule, kept, repaired
+from ._rule import Layouts, Rule, kept, repaired, usually_waits
 from ._tensors import draw_on, is_pytorchs
 
 
@@ -85,7 +87,7 @@ def _top_k_backward(grad: Tensor, shape: torch.Size, saved: Arguments) -> Tensor
         options = _without_waits(saved)
         columns = library.top_k(options.pop("a").detach(), return_values=False, **options).indices
     axis = saved["axis"] or 0
-    rows = [shape.numel()] if saved["axis"] is None else list(shape)
+    rows = [math.prod(shape)] if saved["axis"] is None else list(shape)
     length, places = rows[axis], columns.long()
     if saved["offsets"] is not None:
         places = places + repaired(saved["offsets"], length, grad.device)[:-1, None]
@@ -96,6 +98,12 @@ def _top_k_backward(grad: Tensor, shape: torch.Size, saved: Arguments) -> Tensor
     rows[axis] += 1
     spread = grad.new_zeros(rows).scatter(axis, places.where(columns >= 0, length), grad)
     return spread.narrow(axis, 0, length).reshape(shape)
+
+
+def _top_k_waits(given: Arguments) -> bool:
+    is_short = given["index_dtype"] == torch.int64 or given["a"].numel() < 2**31
+    may_overflow = given["index_offset"] is not None or not is_short
+    return usually_waits(given) or (may_overflow and bool(given["check"]))
 
 
 def _fake_beam_step(given: Arguments) -> Layouts:
@@ -113,14 +121,19 @@ def _with_uniform(given: Arguments) -> Arguments:
         return given
     if not is_pytorchs(rng):
         raise TypeError("sample: a traced call needs PyTorch's random numbers; leave rng out")
-    return given | {"uniform": draw_on(logits.device, rng, logits.shape[:-1])}
+    draw = draw_in_graph if rng is not None and torch.compiler.is_dynamo_compiling() else draw_on
+    return given | {"uniform": draw(logits.device, rng, logits.shape[:-1])}
 
 
 RULES = REDUCTION_RULES | {
     "argsort": Rule((None,), _fake_sort),
     "beam_step": Rule(("logits", None), _fake_beam_step, factors=("scores",)),
     "bounds_check_indices": Rule(
-        (None,), lambda given: [([len(_Findings._fields)], torch.int64)], ("indices", "offsets")
+        (None,),
+        lambda given: [([len(_Findings._fields)], torch.int64)],
+        ("indices", "offsets"),
+        waits=lambda given: given["mode"] != "ignore" or given["bad_offsets"] != "repair",
+        errors_after_writing=(BoundsWarning,),
     ),
     "group": Rule(("keys", None, None)),
     "lexsort": Rule(
@@ -131,13 +144,15 @@ RULES = REDUCTION_RULES | {
         lambda given: [(given["logits"].shape[:-1], given["index_dtype"])],
         complete=_with_uniform,
     ),
-    "sort": Rule(("a",), _fake_sort, save=_save_sort, backward=_sort_backward),
+    "sort": Rule(("a",), _fake_sort, save=_save_sort, gradients={"a": _sort_backward}),
     "sort_by_key": Rule(("keys", "values"), _fake_sort_by_key),
     "top_k": Rule(
         ("a", None),
         _fake_top_k,
         save=_save_top_k,
-        backward=_top_k_backward,
+        gradients={"a": _top_k_backward},
+        waits=_top_k_waits,
+        errors_after_writing=(OverflowError,),
         prepare=_prepare_top_k,
     ),
 }

@@ -16,6 +16,7 @@ from .._arrays.streams import CudaPlace, StreamPlace, cuda_place
 from .._errors import DeviceError
 from .._ops.operation import NAMED_ERRORS
 from .._system.startup import loaded_runtimes
+from . import _private
 
 
 class OutOfMemoryError(MemoryError, torch.OutOfMemoryError):  # type: ignore[misc]
@@ -78,13 +79,10 @@ def _draw_on_cpu(rng: Any, shape: Shape) -> Any:
     )
 
 
-# What torch.compile's own code calls: torch.empty would cost three times as much.
-_EMPTY = {
-    kind: getattr(torch._C._dynamo.guards, f"_empty_strided_{kind}")
-    for kind in ("cpu", "cuda", "xpu")
-}
+_EMPTY = {kind: _private.empty_on(kind) for kind in ("cpu", "cuda", "xpu")}
 _ON_CPU = HostLibrary(functools.partial(_make, "cpu"), "cpu", _draw_on_cpu)
 _BYTE = _element_of(torch.uint8)
+NOT_DENSE = "is sparse, nested or without storage; make it dense"
 
 
 class _ByPyTorch:
@@ -143,9 +141,8 @@ _xpu_place = functools.cache(_XpuPlace)
 def _home(name: str, tensor: Tensor) -> Any:
     index = tensor.get_device()
     if tensor.is_cuda:
-        # torch.cuda.current_stream() alone would cost a third of a small call.
-        stream = torch._C._cuda_getCurrentRawStream(index)
-        return cuda_place(_CudaPlace, index, stream, index == torch._C._cuda_getDevice())
+        stream = _private.cuda_stream(index)
+        return cuda_place(_CudaPlace, index, stream, index == _private.cuda_device())
     if tensor.is_cpu:
         return _ON_CPU
     if tensor.is_xpu:
@@ -186,9 +183,9 @@ def describe(name: str, tensor: Any, written: bool) -> Description:
     if not address and tensor.is_meta:
         raise NeedsPyTorch
     if address is None or (not address and tensor.numel()):
-        raise TypeError(f"{name} is sparse, nested or without storage; make it dense")
-    if written:
-        torch.autograd.graph.increment_version(tensor)
+        raise TypeError(f"{name} {NOT_DENSE}")
+    if written and tensor.is_inference() and not torch.is_inference_mode_enabled():
+        raise RuntimeError(f"{name} is an inference tensor, which only inference mode can write to")
     element, home = _element_of(tensor.dtype), _home(name, tensor)
     strides = None if is_dense else tuple(step * element.bytes for step in tensor.stride())
     return tensor, address, shape, strides, element, True, home is _ON_CPU, home
