@@ -29,6 +29,7 @@ SUITES = [
     "libraries",
     "overhead",
     "top_k_sweep",
+    "shapes",
 ]
 
 

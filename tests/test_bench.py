@@ -5,7 +5,7 @@ import pytest
 from processes import ROOT, python, succeeded
 
 from bench import results
-from bench.harness import WrongResult
+from bench.harness import Bench, WrongResult
 from bench.suites import sort, top_k
 
 STORED = ROOT / "tests/data/results_format_1"
@@ -67,6 +67,7 @@ def test_a_small_run(queue, tmp_path):
         "bounds",
         "libraries",
         "overhead",
+        *["shapes"] * bool(Bench(queue, 256).torch),
     ]
     assert "one read" in (tmp_path / "summary.md").read_text(encoding="utf-8")
     assert (tmp_path / "sort.png").read_bytes().startswith(b"\x89PNG")
