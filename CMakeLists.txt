@@ -25,6 +25,13 @@ add_compile_options(-fp-model=precise -no-intel-lib)
 add_link_options(-no-intel-lib)
 
 add_subdirectory(kernels_sycl)
+add_subdirectory(plugin)
 
 configure_file(build_support/build_info.py.in _build_info.py @ONLY)
 install(FILES "${CMAKE_BINARY_DIR}/_build_info.py" DESTINATION sycl_algos)
+
+# So that dpnp may be used before the package is imported.
+file(WRITE "${CMAKE_BINARY_DIR}/sycl_algos.pth"
+     "import _sycl_algos_drivers; _sycl_algos_drivers.watch('${SA_ONEAPI}')\n")
+install(FILES "${CMAKE_BINARY_DIR}/sycl_algos.pth" DESTINATION .)
+install(FILES sycl_algos/_system/drivers.py DESTINATION . RENAME _sycl_algos_drivers.py)

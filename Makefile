@@ -2,10 +2,11 @@ PYTHON ?= python3
 RELEASE := $(basename $(SYCL_ALGOS_ONEAPI))
 VENV := .venv$(if $(filter 2024,$(RELEASE)),-numba-dpex)$(if $(filter 2026,$(RELEASE)),-2026)
 BIN := $(VENV)/bin
-SOURCES := CMakeLists.txt pyproject.toml $(wildcard build_support/*.py*) $(shell find kernels_sycl -type f)
-CPP := $(shell find kernels_sycl bench checks tests -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
+SOURCES := CMakeLists.txt pyproject.toml $(wildcard build_support/*.py*) sycl_algos/_system/drivers.py \
+    $(shell find kernels_sycl plugin -type f)
+CPP := $(shell find kernels_sycl plugin bench checks tests -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
 # The name changes with the targets, so asking for others builds again.
-INSTALLED := $(VENV)/.installed-$(firstword $(shell echo '$(SYCL_ALGOS_TARGETS)$(SA_VENDOR_LIBRARIES)' | cksum))
+INSTALLED := $(VENV)/.installed-$(firstword $(shell echo '$(SYCL_ALGOS_TARGETS)' | cksum))
 
 .PHONY: demo test test-2026 test-numba-dpex test-without-fp64 cross-build check-intel-gpus
 .PHONY: sanitize install linters lint format clean
@@ -28,9 +29,12 @@ test-without-fp64: install
 	mkdir -p build && c++ -std=c++17 -shared -fPIC tests/programs/faulty_driver.cpp -o build/faulty.so
 	OPENCL_LAYERS="$(CURDIR)/build/faulty.so" FAULT_HIDDEN=cl_khr_fp64 $(MAKE) test
 
+# Triton's wheel holds HIP's header, which the stand-in for AMD's driver is compiled against.
+cross-build: export SYCL_ALGOS_TARGETS ?= intel,nvidia,amd
 cross-build:
-	SYCL_ALGOS_TARGETS=intel,nvidia,amd $(MAKE) test \
-	    PYTEST_ARGS="tests/test_images.py tests/test_stand_in.py"
+	$(MAKE) install
+	test -d build/hip || $(BIN)/pip install --quiet --no-deps --no-compile --target build/hip triton==3.6.0
+	$(MAKE) test PYTEST_ARGS="tests/test_images.py tests/test_stand_in.py tests/test_plugin.py"
 	$(BIN)/python -m checks.amd
 
 OCLOC ?= ocloc

@@ -30,7 +30,8 @@ def _sycl_command() -> list[str]:
     compile_flags, link_flags = toolchain.pairing_flags()
     command = [str(toolchain.find_compiler()), "-fsycl", *toolchain.target_flags(chosen)]
     command += [*compile_flags, *link_flags, "-fPIC", "-no-intel-lib", "-w"]
-    return [*command, str(ROOT / "kernels_sycl/runtime/pairing.cpp")] if link_flags else command
+    converter = [*toolchain.WRAPS, "-std=c++20", str(ROOT / "kernels_sycl/runtime/images.cpp")]
+    return command + converter * bool(link_flags)
 
 
 def build_yardsticks() -> None:

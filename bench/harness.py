@@ -42,6 +42,7 @@ class Contender:
     reset: Callable[[], Any] | None = None  # before each run, untimed
     behind: Callable[[], Any] | None = None  # submits work that the run must queue behind
     calls: int = 1  # in one run
+    seconds_in: Callable[[Any], float] | None = None  # a run's result, if it times itself
 
 
 @dataclass
@@ -233,7 +234,9 @@ class Bench:
                 contender.behind()
             start = time.perf_counter()
             result = contender.run()
-            times.append((time.perf_counter() - start) * 1e6 / contender.calls)
+            taken = time.perf_counter() - start
+            taken = contender.seconds_in(result) if contender.seconds_in else taken
+            times.append(taken * 1e6 / contender.calls)
             if deadline is None:
                 if contender.check:
                     contender.check(result)

@@ -4,13 +4,14 @@ A process holds one SYCL runtime, so the kernels are built for the one that the 
 build backend calls the last three functions. Run as a program, it prints the dependencies.
 """
 
+import functools
 import os
 import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ class Release:
     vendors: tuple[str, ...]
     newest_python: tuple[int, int]
     dependencies: tuple[str, ...]
-    # The one runtime on which the fetched compiler was tested, if that is of another release.
+    # The runtime that the fetched compiler's kernels are converted for, if that is newer.
     paired_runtime: str | None = None
 
 
@@ -47,7 +48,7 @@ DEFAULT = Release(
         "numpy>=1.26",
     ),
 )
-# No registry has its compiler. See kernels_sycl/runtime/pairing.cpp.
+# No registry has its compiler. See kernels_sycl/runtime/images.cpp.
 NEWEST = Release(
     name="2026.2",
     own_compilers=r"2026\.[012]\.",
@@ -87,13 +88,40 @@ FOR_NUMBA_DPEX = Release(
 )
 # For every release.
 DEPENDENCIES = ("nanoarrow>=0.7",)
-RELEASES = {release.name: release for release in (DEFAULT, NEWEST, FOR_NUMBA_DPEX)}
+# Those on which the self-test has passed, besides NEWEST's. PyTorch for xpu requires one exactly.
+_OLDER_2026_RUNTIMES = "2026.0.0", "2026.1.0", "2026.1.1", "2026.1.2"
 
-_LIST_VERSIONS = """
-import importlib.metadata
+
+def _on_runtime(release: Release, version: str) -> Release:
+    series = version.rpartition(".")[0]
+    pinned = [
+        re.sub(r"^(intel-\w+-rt==).*", rf"\g<1>{version}", each) for each in release.dependencies
+    ]
+    release = replace(release, name=series, dependencies=tuple(pinned))
+    if not release.paired_runtime:
+        return release
+    return replace(release, own_compilers=rf"2026\.[0-{series[-1]}]\.", paired_runtime=version)
+
+
+RELEASES = {
+    release.name: release
+    for release in (
+        DEFAULT,
+        NEWEST,
+        *(_on_runtime(NEWEST, each) for each in _OLDER_2026_RUNTIMES),
+        FOR_NUMBA_DPEX,
+    )
+}
+
+_LIST_VERSIONS = r"""
+import importlib.metadata, re
 for name in ("dpnp", "dpctl"):
     for found in importlib.metadata.distributions(name=name):
         print(name, found.version)
+for found in importlib.metadata.distributions(name="torch"):
+    for need in found.requires or []:
+        if pinned := re.match(r"intel.sycl.rt\W*==\s*([\d.]+)", need):
+            print("xpu", pinned[1])
 """
 
 
@@ -114,8 +142,10 @@ def own_compiler(release: Release) -> Path | None:
     return None
 
 
+@functools.cache
 def installed_packages() -> list[tuple[str, str]]:
-    """dpnp and dpctl with their versions, in the environment that is being installed into.
+    """dpnp and dpctl with their versions, in the environment that is being installed into; and as
+    "xpu", the SYCL runtime that its PyTorch requires.
 
     pip hides that environment from a build through PYTHONPATH, which -E ignores.
     """
@@ -127,8 +157,26 @@ def _series(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
-def _suitable_release() -> Release:
-    for name, version in installed_packages()[:1]:
+def _release_of_pytorch(runtime: str, wanted: str | None) -> Release:
+    """pip would replace that runtime with any other that we ask for, and so break PyTorch."""
+    if runtime.startswith(f"{DEFAULT.name}."):
+        release = _on_runtime(DEFAULT, runtime)
+    elif runtime in (*_OLDER_2026_RUNTIMES, NEWEST.paired_runtime):
+        release = _on_runtime(NEWEST, runtime)
+    else:
+        release = None
+    if release and wanted in (None, "", release.name, release.name[:4]):
+        return release
+    reason = f"SYCL_ALGOS_ONEAPI asks for {wanted}" if release else "we have not been tested on it"
+    raise ToolchainError(
+        f"the installed PyTorch needs the SYCL runtime {runtime}, but {reason}. Nothing has been "
+        "changed. Install into an environment without that PyTorch, or with one for the runtime "
+        f"{', '.join([DEFAULT.name, *_OLDER_2026_RUNTIMES])} or {NEWEST.paired_runtime}."
+    )
+
+
+def _suitable_release(installed: dict[str, str]) -> Release:
+    for name, version in list(installed.items())[:1]:
         pin = next(each for each in NEWEST.dependencies if each.startswith(f"{name}=="))
         if _series(version) > _series(pin):
             raise ToolchainError(
@@ -142,9 +190,11 @@ def _suitable_release() -> Release:
 
 
 def chosen_release() -> Release:
-    wanted = os.environ.get("SYCL_ALGOS_ONEAPI")
-    if not wanted:
-        release = _suitable_release()
+    wanted, installed = os.environ.get("SYCL_ALGOS_ONEAPI"), dict(installed_packages())
+    if "xpu" in installed:
+        release = _release_of_pytorch(installed["xpu"], wanted)
+    elif not wanted:
+        release = _suitable_release(installed)
     elif found := [each for name, each in RELEASES.items() if wanted in (name, name[:4])]:
         release = found[0]
     else:

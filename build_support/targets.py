@@ -8,12 +8,13 @@ from pathlib import Path
 
 from .releases import RELEASES, ToolchainError, chosen_release
 
-DEFAULT_ARCHITECTURES = {"intel": [], "nvidia": ["sm_80"], "amd": ["gfx90a", "gfx942"]}
+DEFAULT_ARCHITECTURES = {"intel": [], "nvidia": ["sm_80", "sm_90"], "amd": ["gfx90a", "gfx942"]}
 DRIVER_FILES = {"nvidia": ["/proc/driver/nvidia/version", "/dev/nvidiactl"], "amd": ["/dev/kfd"]}
 AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
-# Cards that the defaults do not serve, and that both the kernels and the compiler allow. Those from
-# sm_80 on run sm_80's PTX.
-_ADDED_IF_PRESENT = re.compile(r"sm_75|gfx(908|103[0-6]|110[0-3]|115[01]|120[01])")
+# The cards that both the kernels and the vendors' tools allow.
+_KNOWN = re.compile(
+    r"sm_(75|8[0679]|90|10[013]|12[01])|gfx(908|90a|942|103[0-6]|110[0-3]|115[01]|120[01])"
+)
 
 
 def _nvidia_cards() -> list[str]:
@@ -36,7 +37,14 @@ def _amd_cards() -> list[str]:
 
 def default_architectures(vendor: str) -> list[str]:
     present = _nvidia_cards() if vendor == "nvidia" else _amd_cards() if vendor == "amd" else []
-    return DEFAULT_ARCHITECTURES[vendor] + list(filter(_ADDED_IF_PRESENT.fullmatch, present))
+    known = list(filter(_KNOWN.fullmatch, present))
+    # An NVIDIA card that is not built for runs the PTX, but an AMD one has nothing to run.
+    return known if known and vendor == "nvidia" else DEFAULT_ARCHITECTURES[vendor] + known
+
+
+def oldest_ptx(architectures: list[str]) -> str:
+    """What the kernels are compiled for. They use nothing that came after sm_80."""
+    return f"sm_{min(80, *(int(each[3:].rstrip('a')) for each in architectures))}"
 
 
 def choose_targets(request: str) -> dict[str, list[str]]:

@@ -17,11 +17,21 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from .releases import ToolchainError, chosen_release, own_compiler, paired_runtime, reports_version
-from .targets import choose_targets
+from .fat_binary import stand_in_for_tools
+from .releases import (
+    FOR_NUMBA_DPEX,
+    ToolchainError,
+    chosen_release,
+    own_compiler,
+    paired_runtime,
+    reports_version,
+)
+from .targets import choose_targets, oldest_ptx
 
-CORE_MINUTES = 6  # of a clean build for one architecture
+CORE_MINUTES = {"intel": 7, "nvidia": 4, "amd": 4}  # of a clean build; AMD's for one architecture
 USEFUL_CORES = 8
+# See kernels_sycl/runtime/images.cpp.
+WRAPS = [f"-Wl,--wrap=__sycl_{verb}_lib" for verb in ("register", "unregister")]
 
 
 @dataclass(frozen=True)
@@ -132,6 +142,15 @@ def find_compiler() -> Path:
     return own_compiler(release) or provide(dpcpp(release.fetched_compiler)) / "bin/icpx"
 
 
+def find_cpu_driver() -> Path:
+    """The compiler brings one. Every driver from its release on loads the code that it makes."""
+    lib = find_compiler().resolve().parent.parent / "lib"
+    for driver in (lib / "intel-ocl-cpu/libintelocl.so", lib / "libintelocl.so"):
+        if driver.exists():
+            return driver
+    raise ToolchainError(f"the compiler's CPU driver, libintelocl.so, is not in {lib}")
+
+
 def pairing_flags() -> tuple[list[str], list[str]]:
     """For compiling and for linking, if the compiler is older than the runtime."""
     release = chosen_release()
@@ -141,16 +160,21 @@ def pairing_flags() -> tuple[list[str], list[str]]:
         if wheel.version == version:
             library = next(each for each in wheel.files or [] if each.name == release.libsycl)
             prefix = Path(library.locate()).resolve().parent.parent
-            wraps = [f"-Wl,--wrap=__sycl_{verb}_lib" for verb in ("register", "unregister")]
             # The linker would drop a library that comes before the objects that need it.
-            links = ["-nolibsycl", f"-Wl,--no-as-needed,{prefix}/lib/{release.libsycl}", *wraps]
+            links = ["-nolibsycl", f"-Wl,--no-as-needed,{prefix}/lib/{release.libsycl}"]
             return [f"-isystem{prefix}/include", "-DSA_PAIRING"], links
     raise ToolchainError(f"the build needs the headers of: pip install intel-sycl-rt=={version}")
 
 
-def find_cuda() -> Path:
+def find_cuda(architectures: list[str]) -> Path:
     own = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))
-    if reports_version(own / "bin/ptxas", r"release 12\.") and (own / "nvvm/libdevice").is_dir():
+    # Blackwell needs 12.9.
+    release = (
+        r"release 12\.9"
+        if any(len(each.rstrip("a")) > 5 for each in architectures)
+        else r"release 12\."
+    )
+    if reports_version(own / "bin/ptxas", release) and (own / "nvvm/libdevice").is_dir():
         return own
     # The compiler wants these four side by side, which conda's layout does not give.
     prefix = provide(CUDA)
@@ -176,42 +200,53 @@ def find_rocm_bitcode() -> Path:
 
 
 def target_flags(targets: dict[str, list[str]]) -> list[str]:
-    triples = ["spir64"] if "intel" in targets else []
-    triples += [f"{v}_gpu_{each}" for v, architectures in targets.items() for each in architectures]
+    triples = [f"amd_gpu_{each}" for each in targets.get("amd", [])]
+    triples += [f"nvidia_gpu_{oldest_ptx(targets['nvidia'])}"] if "nvidia" in targets else []
+    # The host learns of the kernels from the last target, and only this one has the CPU's.
+    triples += ["spir64"] if "intel" in targets else []
     flags = ["-fsycl-targets=" + ",".join(triples)]
     if targets.keys() - {"intel"}:
         # Otherwise each kernel is compiled twice, for a deprecated kind of launch.
         flags += ["-mllvm", "-enable-global-offset=false"]
     if "nvidia" in targets:
-        flags += [f"--cuda-path={find_cuda()}", "-Wno-unknown-cuda-version"]
+        flags += [f"--cuda-path={find_cuda(targets['nvidia'])}", "-Wno-unknown-cuda-version"]
     if "amd" in targets:
         flags.append(f"--rocm-device-lib-path={find_rocm_bitcode()}")
     return flags
 
 
-def describe() -> dict[str, str]:
-    """The variables that CMakeLists.txt reads."""
+def describe(build: Path | None) -> dict[str, str]:
+    """The variables that CMakeLists.txt reads, for a build in that folder."""
     targets = choose_targets(os.environ.get("SYCL_ALGOS_TARGETS", ""))
     names = [":".join([vendor, *architectures]) for vendor, architectures in targets.items()]
     release, (compile_flags, link_flags) = chosen_release(), pairing_flags()
+    if "intel" not in targets:
+        compile_flags.append("-DSA_WITHOUT_CPU")
+    if "nvidia" in targets and build:
+        tools = build / "-".join(["tools", *targets["nvidia"]])
+        stand_in_for_tools(tools, find_cuda(targets["nvidia"]), targets["nvidia"])
+        link_flags.append(f"-B{tools}")
+    is_wrapped = release is not FOR_NUMBA_DPEX
     return {
         "SA_COMPILER": str(find_compiler()),
         "SA_TARGET_FLAGS": ";".join(target_flags(targets)),
         "SA_TARGETS": ",".join(names),
-        # For .ci/run, which has no time for more: only these get NVIDIA's and AMD's code.
-        "SA_VENDOR_LIBRARIES": ";".join(os.environ.get("SA_VENDOR_LIBRARIES", "").split()),
+        "SA_CPU_DRIVER": str(find_cpu_driver()) if is_wrapped and "intel" in targets else "",
         "SA_ONEAPI": release.name,
         "SA_LIBSYCL": release.libsycl,
         "SA_PAIRED_RUNTIME": paired_runtime(release) or "",
         "SA_COMPILE_FLAGS": ";".join(compile_flags),
-        "SA_LINK_FLAGS": ";".join(link_flags),
+        "SA_LINK_FLAGS": ";".join(link_flags + WRAPS * is_wrapped),
     }
 
 
 def forecast(targets: str) -> str:
-    builds = sum(max(each.count(":"), 1) for each in targets.split(","))
+    work = sum(
+        CORE_MINUTES[vendor] * (len(architectures) if vendor == "amd" else 1)
+        for vendor, *architectures in (each.split(":") for each in targets.split(","))
+    )
     cores = len(os.sched_getaffinity(0))
-    minutes = math.ceil(builds * CORE_MINUTES / min(cores, USEFUL_CORES))
+    minutes = math.ceil(work / min(cores, USEFUL_CORES))
     return (
         f"sycl_algos: compiling the kernels for {targets}. "
         f"A first build takes about {minutes} minutes on {cores} cores."
@@ -227,7 +262,7 @@ def main() -> None:
         return announce(options.announce)
     destination = options.cmake
     try:
-        variables = describe()
+        variables = describe(destination and destination.parent)
     except ToolchainError as error:
         sys.exit(f"sycl_algos: {error}")
     if destination:

@@ -18,8 +18,9 @@ import numpy as np
 from elftools.elf.elffile import ELFFile
 
 from build_support import toolchain
+from build_support.images import Image, images_in
 
-from .images import Image, images_in, installed_libraries, may_spill, readable
+from .images import installed_libraries, may_spill, readable
 
 HERE = Path(__file__).parent
 # s_barrier before RDNA3, and on it. RDNA4 has other instructions.

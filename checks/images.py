@@ -1,85 +1,8 @@
-"""The device code within a built kernel library."""
+"""The installed kernel libraries, and the names of their kernels."""
 
-import io
 import re
-import struct
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
-
-from elftools.elf.elffile import ELFFile
-
-_OP_ENTRY_POINT = 15
-_PTX, _CUBIN = 1, 2
-_OURS = "_ZTSN2sa"
-
-
-class Image(NamedTuple):
-    target: str  # "SPIR-V", or as in "sm_80", "sm_80 PTX" and "gfx90a"
-    kernels: list[str]  # ours, by their mangled names
-    code: bytes
-
-
-def _functions_in(binary: bytes) -> list[str]:
-    table = ELFFile(io.BytesIO(binary)).get_section_by_name(".symtab")
-    return [
-        symbol.name
-        for symbol in table.iter_symbols()
-        if symbol["st_info"]["type"] == "STT_FUNC" and symbol["st_size"]
-    ]
-
-
-def _spirv(image: bytes) -> Iterator[Image]:
-    at, names = 20, []
-    while at < len(image):
-        opcode, words = struct.unpack_from("<HH", image, at)
-        if opcode == _OP_ENTRY_POINT:
-            names.append(image[at + 12 : image.index(0, at + 12)].decode())
-        at += 4 * words
-    yield Image("SPIR-V", names, image)
-
-
-def _nvidia(image: bytes) -> Iterator[Image]:
-    """A fat binary's PTX is compressed, so the cubin that was made from it names its kernels."""
-    at, size = struct.unpack_from("<HQ", image, 6)
-    end, parts = at + size, {}
-    while at < end:
-        kind, header, size, architecture = struct.unpack_from("<H2xIQ12xI", image, at)
-        parts[kind, architecture] = image[at + header : at + header + size]
-        at += header + size
-    for (kind, architecture), code in parts.items():
-        name = f"sm_{architecture}" + " PTX" * (kind == _PTX)
-        yield Image(name, _functions_in(parts[_CUBIN, architecture]), code)
-
-
-def _amd(image: bytes) -> Iterator[Image]:
-    (count,), at = struct.unpack_from("<Q", image, 24), 32
-    for _ in range(count):
-        offset, size, length = struct.unpack_from("<3Q", image, at)
-        target, code = image[at + 24 : at + 24 + length].decode(), image[offset : offset + size]
-        if "amdgcn" in target:
-            yield Image(target.rpartition("-")[2], _functions_in(code), code)
-        at += 24 + length
-
-
-_READERS = {
-    b"\x03\x02\x23\x07": _spirv,
-    b"\x50\xed\x55\xba": _nvidia,
-    b"__CLANG_OFFLOAD_BUNDLE__": _amd,
-}
-
-
-def images_in(path: Path) -> Iterator[Image]:
-    library = ELFFile(io.BytesIO(path.read_bytes()))
-    table = library.get_section_by_name(".tgtimg")
-    for address, size in struct.iter_unpack("<2Q", table.data() if table else b""):
-        library.stream.seek(next(library.address_offsets(address, size)))
-        image = library.stream.read(size)
-        read = next(read for magic, read in _READERS.items() if image.startswith(magic))
-        for target, names, code in read(image):
-            if ours := [name for name in names if name.startswith(_OURS)]:
-                yield Image(target, ours, code)
 
 
 def installed_libraries() -> list[Path]:
@@ -99,9 +22,9 @@ def readable(kernel: str) -> str:
 
 def may_spill(name: str) -> bool:
     """`name` is `readable`. No kernel that Intel's and AMD's GPUs run for 4-byte keys may."""
-    for_a_cpu, for_nvidia = "SoloEntry", r"Entry<Team, ScatterTile<.*, true>"
+    for_nvidia = r"Entry<Team, ScatterTile<.*, true>"
     top_k_of_other_widths = r"Entry<Team, Select\w+<u(8|16|64)\b"
     # Sum<u64> is not among these, since it also sums 4-byte integers.
     kinds = r"Reduce\w+<(?!Sum<u64)\w+|MarkTails|Draw|WeighBeams|SearchRows"
     of_8_bytes = rf"Entry<\w+, ({kinds})<(Team, )?(u64|double)>"
-    return bool(re.match(f"{for_a_cpu}|{for_nvidia}|{top_k_of_other_widths}|{of_8_bytes}", name))
+    return bool(re.match(f"{for_nvidia}|{top_k_of_other_widths}|{of_8_bytes}", name))

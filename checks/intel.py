@@ -1,4 +1,4 @@
-"""Compiles every kernel with Intel's GPU compiler, and lists its width and its spills.
+"""Compiles every GPU kernel with Intel's GPU compiler, and lists its width and its spills.
 
 The exit status is 1 if one does not compile, or spills and is not one that may.
 """
@@ -16,7 +16,9 @@ from typing import NamedTuple
 
 from elftools.elf.elffile import ELFFile
 
-from .images import Image, images_in, installed_libraries, may_spill, readable
+from build_support.images import Image, images_in
+
+from .images import installed_libraries, may_spill, readable
 
 # The runtime passes this option on pvc, and without it the spills there would be false.
 DEVICES = {"pvc": "-ze-intel-enable-auto-large-GRF-mode", "bmg": "", "dg2": "", "mtl": ""}
@@ -64,7 +66,8 @@ def main() -> int:
         (name, image)
         for library in options.libraries or installed_libraries()
         for image in images_in(library)
-        if image.target == "SPIR-V" and re.search(options.only, name := readable(image.kernels[0]))
+        if image.target == "SPIR-V" and not image.is_for_a_cpu
+        if re.search(options.only, name := readable(image.kernels[0]))
     ]
     if not kernels:
         sys.exit("checks.intel: no kernel matches, or the build lacks the `intel` target")

@@ -38,14 +38,10 @@ def read_text(path: Path, encoding: str) -> str:
 
 
 def timed(step: str, queue: Any, run: Callable[[], Any]) -> Any:
-    """Runs it twice, since a kernel's first use compiles it."""
-    seconds = []
-    for _ in range(2):
-        start = time.perf_counter()
-        result = run()
-        queue.wait()
-        seconds.append(time.perf_counter() - start)
-    print(f"  {step:<20} {seconds[1] * 1e3:8.2f} ms   (first call {seconds[0] * 1e3:.0f} ms)")
+    start = time.perf_counter()
+    result = run()
+    queue.wait()
+    print(f"  {step:<20} {(time.perf_counter() - start) * 1e3:8.2f} ms")
     return result
 
 

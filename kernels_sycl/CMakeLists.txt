@@ -21,11 +21,7 @@ function(add_kernel_library folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "entry\\.cpp$")
   cmake_path(GET folder FILENAME name)
-  if(SA_VENDOR_LIBRARIES AND NOT name IN_LIST SA_VENDOR_LIBRARIES)
-    list(APPEND sycl_flags -fsycl-targets=spir64)
-  else()
-    list(APPEND sycl_flags ${SA_TARGET_FLAGS})
-  endif()
+  list(APPEND sycl_flags ${SA_TARGET_FLAGS})
   set(name sycl_algos_${name})
   add_library(${name} SHARED ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
@@ -37,6 +33,12 @@ function(add_kernel_library folder)
                          -fno-strict-aliasing -Wall -Wextra -Wno-pass-failed -Wno-psabi)
   target_link_options(${name} PRIVATE ${sycl_flags} ${SA_LINK_FLAGS} -fsycl-max-parallel-link-jobs=${cores}
                       -Wno-pass-failed)
+  if(SA_CPU_DRIVER AND NOT SA_SANITIZE)
+    add_custom_command(TARGET ${name} POST_BUILD WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" VERBATIM
+                       COMMAND "${Python_EXECUTABLE}" -m build_support.cpu_code
+                               "$<TARGET_FILE:${name}>" "${SA_CPU_DRIVER}")
+    install(FILES "$<TARGET_FILE:${name}>.avx2" DESTINATION sycl_algos)
+  endif()
   add_custom_command(TARGET ${name} POST_BUILD WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" VERBATIM
                      COMMAND "${Python_EXECUTABLE}" -m build_support.toolchain
                              --announce "sycl_algos: built ${folder}")
@@ -62,9 +64,14 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
                 COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
-# The call and the entry points need no SYCL, which makes them several times faster to compile.
-file(GLOB host_sources CONFIGURE_DEPENDS core/*.cpp call/*.cpp ops/*/*entry.cpp bindings/*.cpp)
-nanobind_add_module(_native NOMINSIZE ${host_sources})
+# The call and the entry points need neither SYCL, which is slow to compile, nor Python.
+file(GLOB host_sources CONFIGURE_DEPENDS core/*.cpp call/*.cpp ops/*/*entry.cpp)
+add_library(host OBJECT ${host_sources})
+set_target_properties(host PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_compile_options(host PRIVATE -fno-strict-aliasing -Wall)
+
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_native NOMINSIZE ${bindings} $<TARGET_OBJECTS:host>)
 target_compile_options(_native PRIVATE -fno-strict-aliasing -Wall)
 # It loads all kernel libraries together, so one primitive finds another's without linking it.
 target_link_libraries(_native PRIVATE -Wl,--no-as-needed ${kernel_libraries})

@@ -1,5 +1,6 @@
 """Everything that differs between releases of dpctl and dpnp."""
 
+import contextlib
 import importlib
 import sys
 import warnings
@@ -63,8 +64,14 @@ def order_of(queue: Any) -> Any:
 
 
 def start_ordering(queue: Any) -> None:
-    """Call under a lock: dpctl deadlocks when two threads add its first event at once."""
+    """Call under a lock: dpctl deadlocks when two threads add its first event at once.
+
+    It then takes a byte of host memory on the default device. The barrier puts the queue's card
+    into use first, so that our plugins need no context on another for that.
+    """
     if order := order_of(queue):
+        with contextlib.suppress(dpctl.SyclKernelSubmitError):  # the call will say why
+            queue.submit_barrier()
         order.add_to_submitted_events(dpctl.SyclEvent())
 
 

@@ -26,6 +26,10 @@ settings.load_profile("seeded")
 
 # Fresh memory is often zero, which is often the right value too.
 os.environ["SYCL_ALGOS_POISON"] = "1"
+# The CPU's driver sometimes crashes as it copies a GPU kernel's instructions across a barrier.
+NO_COPIES = "-sycl-barrier-copy-instruction-threshold=0"
+if ONEAPI == "2025.3" and NO_COPIES not in (given := os.environ.get("CL_CONFIG_LLVM_OPTIONS", "")):
+    os.environ["CL_CONFIG_LLVM_OPTIONS"] = f"{given} {NO_COPIES}".strip()
 
 collect_ignore = [] if ONEAPI == "2024.2" else ["test_numba_dpex.py"]
 
@@ -99,6 +103,10 @@ def use_family(queue, monkeypatch):
         device = queue.sycl_device
         if name != "cpu" and device.is_cpu and device.driver_version.startswith("2024."):
             pytest.skip("the GPU kernels are refused on this driver")
+        if name == "cpu" and not device.is_cpu:
+            pytest.skip("the CPU kernels are built for CPUs alone")
+        if name == "nvidia" and not device.is_cpu and queue.backend.name != "cuda":
+            pytest.skip("they may hang on this device")
         monkeypatch.setenv("SYCL_ALGOS_KERNELS", name)
         return name
 

@@ -2,12 +2,14 @@
 
 import re
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from processes import ROOT, python, succeeded
 
 from sycl_algos._system.selftest import selftest
+from sycl_algos._system.startup import ONEAPI
 
 SELFTEST = "-m", "sycl_algos", "selftest"
 NVIDIA_ONLY = "sort.count_all", "sort.digit_starts"
@@ -33,7 +35,7 @@ def test_the_selftest_under_a_sanitizer(selector, family):
 
 @pytest.mark.sanitized
 def test_the_selftest_passes_and_reaches_every_kernel(selector, launches, use_family, tmp_path):
-    families = ["cpu", "gpu"]
+    families = ["cpu", "gpu"] if ":cpu" in selector else ["gpu"]
     if re.match("cuda|opencl:cpu", selector):
         families.append("nvidia")
     for family in families:
@@ -50,6 +52,10 @@ def test_the_selftest_passes_and_reaches_every_kernel(selector, launches, use_fa
     )
     names |= set(re.findall(r'(?:launch\w*|for_each)\(\s*stream,\s*"(\w+)"', sources))
     unreached = set() if "nvidia" in families else set(NVIDIA_ONLY)
+    if "cpu" not in families:
+        unreached |= set(re.findall(r'launch<Solo>\(\s*stream,\s*"([\w.]+)"', sources))
+        unreached |= {"top_k.pieces_alone", "top_k.rows_alone"}
+        unreached -= {"sample.draw", "quantile.rows"}  # which both families have
     assert names - {launch["kernel"] for launch in launches()} == unreached
 
 
@@ -83,6 +89,15 @@ print(arrays.download(sa.top_k(arrays.upload(x, arrays.queue_for("cpu")), 1).ind
     assert succeeded(process).split() == ["b'{{{{{{{{'"] * 2
 
 
+@pytest.mark.skipif(ONEAPI == "2024.2", reason="its kernels are compiled as they are used")
+def test_no_cpu_kernel_is_compiled_at_its_first_call(on_intel_cpu, faulty_driver):
+    environment = faulty_driver | {"FAULT_NO_COMPILER": "1", "SYCL_CACHE_PERSISTENT": "0"}
+    if "avx2" in Path("/proc/cpuinfo").read_text():
+        succeeded(python(*SELFTEST, "--device", "cpu", **environment))
+    process = python(*SELFTEST, "--device", "cpu", SYCL_ALGOS_KERNELS="gpu", **environment)
+    assert re.search(r"\n0 passed", process.stdout)
+
+
 def test_a_failed_launch_is_an_error_and_the_queue_goes_on(on_intel_cpu, faulty_driver):
     program = """
 import pytest, sycl_algos as sa
@@ -90,7 +105,7 @@ with pytest.raises(sa.DeviceError, match=r"top_k: work on .* failed: .*doctor"):
     sa.top_k([1, 2], 1, device="cpu")
 print(sa.sort([2, 1], device="cpu"))
 """
-    process = python("-c", program, **faulty_driver, FAULT_FAILING="SelectAlone")
+    process = python("-c", program, **faulty_driver, FAULT_FAILING="SelectInLanes")
     assert succeeded(process) == "[1 2]\n"
 
 

@@ -1,6 +1,5 @@
 """What `doctor` says is missing."""
 
-import subprocess
 from types import SimpleNamespace
 
 from sycl_algos._system import advice
@@ -20,17 +19,15 @@ def test_it_finds_the_gpus_on_the_bus(tmp_path):
     assert advice.installed_gpus(tmp_path) == {"0x10de"}
 
 
-def test_a_plugin_that_is_absent_or_does_not_load(tmp_path, monkeypatch):
-    monkeypatch.setattr(advice.startup, "loaded_runtime", lambda: tmp_path / "lib/libsycl.so")
-    monkeypatch.setenv("UR_ADAPTERS_SEARCH_PATH", str(tmp_path))
+def test_a_plugin_that_is_absent_ours_or_another(tmp_path, monkeypatch):
     assert advice.advice([CPU, gpu("cuda")], {"0x10de"}) == []
-    assert "libur_adapter_cuda.so.0 is not in" in advice.advice([CPU], {"0x10de"})[-1]
-
-    driver, plugin = tmp_path / "libabsent_driver.so", tmp_path / "libur_adapter_cuda.so.0"
-    empty = ["c++", "-shared", "-xc++", "/dev/null", "-Wl,--no-as-needed", f"-L{tmp_path}"]
-    subprocess.run([*empty, "-o", driver], check=True)
-    subprocess.run([*empty, "-labsent_driver", "-o", plugin], check=True)
-    assert "does not load: libabsent_driver.so" in advice.advice([CPU], {"0x10de"})[-1]
+    for plugin, ending in [
+        (None, "install again with 'nvidia' in SYCL_ALGOS_TARGETS."),
+        (advice.startup.LIBRARIES / "plugin.so", "It needs NVIDIA's driver, from series 525 on."),
+        (tmp_path / "plugin.so", "remove it to use ours."),
+    ]:
+        monkeypatch.setattr(advice.startup, "loaded_plugin", {"cuda": plugin}.get)
+        assert advice.advice([CPU], {"0x10de"})[-1].endswith(ending)
 
 
 def test_a_rocm_that_is_too_old(tmp_path, monkeypatch):

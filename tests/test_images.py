@@ -1,40 +1,44 @@
-"""Each target of the build has code for every kernel that the host can launch."""
+"""Each target of the build has code for every kernel that it runs, and for no other."""
 
 import io
-import os
 import re
+import struct
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from checks.images import images_in, installed_libraries
+from build_support.images import images_in
+from build_support.targets import oldest_ptx
+from checks.images import installed_libraries
 from sycl_algos._system import startup
 
-
-def built_targets(library):
-    if library not in (os.environ.get("SA_VENDOR_LIBRARIES") or library).split():
-        yield "SPIR-V"
-        return
-    for vendor, *architectures in (each.split(":") for each in startup.TARGETS.split(",")):
-        if vendor == "intel":
-            yield "SPIR-V"
-        for architecture in architectures:
-            if vendor == "nvidia":
-                architecture = architecture.rstrip("a")
-                yield f"{architecture} PTX"
-            yield architecture
+BUILT = {vendor: rest for vendor, *rest in (each.split(":") for each in startup.TARGETS.split(","))}
 
 
-@pytest.mark.parametrize(
-    "name", ["array", "sort", "top_k", "sample", "reduce", "quantile", "groups", "bounds"]
-)
-def test_every_target_has_every_kernel(name):
-    (path,) = (each for each in installed_libraries() if each.stem == f"libsycl_algos_{name}")
+@pytest.mark.parametrize("path", installed_libraries(), ids=lambda path: path.stem)
+def test_every_target_has_its_kernels(path):
     strings = ELFFile(io.BytesIO(path.read_bytes())).get_section_by_name(".rodata").data()
     launched = {each.decode() for each in re.findall(rb"_ZTSN2sa\w+", strings)}
-    assert len(launched) >= 8
+    for_gpus = {name for name in launched if "SoloEntry" not in name}
+    assert launched or "intel" not in BUILT
+    targets = [each.rstrip("a") for each in BUILT.get("nvidia", [])] + BUILT.get("amd", [])
+    targets += [f"{oldest_ptx(BUILT['nvidia'])} PTX"] if "nvidia" in BUILT else []
+    wanted = dict.fromkeys(targets if for_gpus else [], for_gpus)
+    wanted |= {"SPIR-V": launched} if "intel" in BUILT else {}
     found = defaultdict(set)
     for image in images_in(path):
         found[image.target] |= set(image.kernels)
-    assert found == dict.fromkeys(built_targets(name), launched)
+    assert found == wanted
+
+
+@pytest.mark.skipif("intel" not in BUILT or startup.ONEAPI == "2024.2", reason="it has none")
+@pytest.mark.parametrize("path", installed_libraries(), ids=lambda path: path.stem)
+def test_every_cpu_kernel_has_machine_code(path):
+    file = Path(f"{path}.avx2").read_bytes()
+    entries = struct.iter_unpack("<4Q", file[8 : 8 + 32 * struct.unpack_from("<Q", file)[0]])
+    codes = {address: file[offset : offset + size] for address, _, offset, size in entries}
+    solos = {each.address: each.kernels[0] for each in images_in(path) if each.is_for_a_cpu}
+    assert solos.keys() == codes.keys()
+    assert all(name.encode() in codes[address] for address, name in solos.items())

@@ -20,9 +20,33 @@ print(sa.sort([2, 1], device="{selector}"))
     assert succeeded(python("-W", "error", "-c", program)) == "[1 2]\n"
 
 
-def test_the_cpu_is_found_after_importing_dpnp(on_intel_cpu):
-    program = "import dpnp, sycl_algos as sa; print(sa.sort(dpnp.asarray([2, 1], device='cpu')))"
+def test_dpnp_may_be_used_before_the_import(on_intel_cpu):
+    program = """
+import dpnp
+x = dpnp.asarray([2, 1], device="cpu")
+import sycl_algos as sa
+print(sa.sort(x))
+"""
     assert succeeded(python("-c", program)) == "[1 2]\n"
+
+
+def test_a_list_of_devices_that_was_fixed_before_is_named_as_the_cause(on_intel_cpu, tmp_path):
+    """As when the package is on a path whose .pth files Python does not read."""
+    program = """
+import sys
+sys.meta_path[:] = [each for each in sys.meta_path if type(each).__name__ != "_Watcher"]
+import dpctl
+dpctl.get_devices()
+import sycl_algos as sa
+sa.sort([2, 1], device="cpu")
+"""
+    process = python("-c", program, OCL_ICD_VENDORS=str(tmp_path))
+    assert re.search(r"DeviceError: .* Another library had SYCL list its devices", process.stderr)
+
+
+def test_starting_python_loads_nothing_for_us():
+    program = "import sys; print(sorted(sys.modules.keys() & {'ctypes', 'dpctl', 'sycl_algos'}))"
+    assert succeeded(python("-c", program)) == "[]\n"
 
 
 def test_oneapi_device_selector(queue):

@@ -39,13 +39,26 @@ def test_each_amd_architecture_gets_its_own_code_and_no_other(on, architecture):
     assert set(output.splitlines()) == {f"launched {architecture}"}
 
 
-@pytest.mark.parametrize("capability", [80, 86, 90, 120])
-def test_an_nvidia_card_gets_the_newest_code_that_it_can_run(on, capability):
-    process = on("cuda", str(capability / 10), "-c", TOP_K.format("9, 99", "f4"))
-    fitting = [n for name in BUILT["nvidia"] if (n := int(name[3:].rstrip("a"))) <= capability]
-    if not fitting:
-        pytest.skip("the build is for later cards")
-    assert set(succeeded(process).splitlines()) == {f"launched sm_{max(fitting)}"}
+@pytest.mark.parametrize("capability", ["8.0", "8.6", "9.0", "12.0"])
+def test_every_nvidia_card_from_sm_80_on_gets_the_image(on, capability):
+    process = on("cuda", capability, "-c", TOP_K.format("9, 99", "f4"))
+    assert re.fullmatch(r"launched sm_\d+\n", succeeded(process))
+
+
+def test_a_driver_that_refuses_the_code_gets_advice_on_what_to_build(on, monkeypatch):
+    monkeypatch.setenv("STAND_IN_REFUSES", "1")
+    process = on("cuda", "12.0", "-c", TOP_K.format("9, 99", "f4"))
+    assert re.search(
+        "DeviceError: top_k: the driver of Stand-in cannot load .* 'nvidia:sm_120' in "
+        "SYCL_ALGOS_TARGETS, or update the driver",
+        process.stderr,
+    )
+
+
+def test_the_cpu_kernels_are_refused_on_a_gpu(on, monkeypatch):
+    monkeypatch.setenv("SYCL_ALGOS_KERNELS", "cpu")
+    process = on("level_zero", "12.55.8", "-c", TOP_K.format("9, 99", "f4"))
+    assert "DeviceError: top_k: SYCL_ALGOS_KERNELS is 'cpu', but" in process.stderr
 
 
 @pytest.mark.parametrize(

@@ -289,3 +289,37 @@ def test_threads_that_have_not_touched_the_gpu(front, gpu, rng):
     with ThreadPoolExecutor(8) as threads:
         for result in threads.map(work, [False, True] * 4):
             assert_same(result, np.argsort(keys))
+
+
+def test_a_captured_call_follows_the_library_s_work_within_it(front, gpu):
+    """Drawing its numbers takes so long here that a race would show."""
+    if not isinstance(gpu, Torch):
+        pytest.skip("only PyTorch puts work on its stream during a call")
+    torch, rand = gpu.xp, gpu.xp.rand
+
+    def slow_rand(shape, **options):
+        numbers = torch.zeros(shape, **options)
+        torch.cuda._sleep(50_000_000)
+        return numbers.fill_(0.99)
+
+    logits, torch.rand = front.up(np.zeros((4, 100), "f4")), slow_rand
+    try:
+        tokens, replay = gpu.capture(lambda: front.sa.sample(logits, top_k=2))
+    finally:
+        torch.rand = rand
+    replay()
+    assert host(tokens).tolist() == [1] * 4
+
+
+def test_the_per_thread_stream(front, gpu, rng):
+    if isinstance(gpu, Torch):
+        pytest.skip("PyTorch has none")
+    keys = rng.permutation(2**22)
+
+    def work(shift):
+        with gpu.cuda.Stream.ptds:
+            return (front.sa.sort(front.up(keys) + shift) - shift).get()
+
+    with ThreadPoolExecutor(4) as threads:
+        for result in threads.map(work, range(8)):
+            assert_same(result, np.arange(len(keys)))

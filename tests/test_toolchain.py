@@ -36,7 +36,7 @@ def program(path, output):
 def test_default_targets_follow_the_drivers(bare_machine):
     assert targets.choose_targets("") == {"intel": []}
     (bare_machine / "nvidiactl").touch()
-    assert targets.choose_targets("") == {"intel": [], "nvidia": ["sm_80"]}
+    assert targets.choose_targets("") == {"intel": [], "nvidia": ["sm_80", "sm_90"]}
 
 
 def test_targets_may_name_architectures():
@@ -85,7 +85,7 @@ def test_the_release_chooses_compiler_targets_and_dependencies(bare_machine, mon
     with pytest.raises(toolchain.ToolchainError, match=r"need Python 3\.11 or older"):
         releases.chosen_release()
     monkeypatch.setenv("SYCL_ALGOS_ONEAPI", "2027")
-    with pytest.raises(toolchain.ToolchainError, match=r"must be 2025\.3 or 2026\.2 or 2024\.2"):
+    with pytest.raises(toolchain.ToolchainError, match=r"must be 2025\.3 or 2026\.2 or .* 2024\.2"):
         releases.chosen_release()
 
 
@@ -96,10 +96,42 @@ def test_the_cards_that_are_present_are_built_for_too(bare_machine):
         properties = f"simd_count 0\ngfx_target_version {version}\n"
         (bare_machine / f"nodes/{node}/properties").write_text(properties)
     assert targets.choose_targets("nvidia,amd") == {
-        "nvidia": ["sm_80", "sm_75"],
+        "nvidia": ["sm_75", "sm_90"],
         "amd": ["gfx90a", "gfx942", "gfx1101"],
     }
     assert targets.choose_targets("amd:gfx90a") == {"amd": ["gfx90a"]}
+    assert [targets.oldest_ptx(each) for each in (["sm_90", "sm_75"], ["sm_120", "sm_90a"])] == [
+        "sm_75",
+        "sm_80",
+    ]
+
+
+@pytest.mark.parametrize("runtime", ["2025.3.1", "2026.0.0", "2026.1.2", "2026.2.1"])
+def test_the_runtime_of_pytorch_for_xpu_is_kept(monkeypatch, runtime):
+    monkeypatch.setattr(releases, "installed_packages", lambda: [("xpu", runtime)])
+    kept = {f"intel-sycl-rt=={runtime}", f"intel-opencl-rt=={runtime}"}
+    assert kept < set(releases.dynamic_metadata({}, {})["dependencies"])
+    assert releases.chosen_release().name == runtime[:6]
+    monkeypatch.setenv("SYCL_ALGOS_ONEAPI", "2024.2")
+    with pytest.raises(toolchain.ToolchainError, match=r"PyTorch needs .* asks for 2024\.2"):
+        releases.chosen_release()
+
+
+def test_a_pytorch_with_an_untested_runtime_is_refused_before_pip_changes_anything(tmp_path):
+    (record := tmp_path / "torch-9.dist-info").mkdir()
+    (record / "METADATA").write_text(
+        "Name: torch\nVersion: 9\nRequires-Dist: intel-sycl-rt==2027.0.1; sys_platform=='linux'\n"
+    )
+    ask = f"""
+import sys; sys.path[0] = "{ROOT}"
+import build_support.releases
+build_support.releases.dynamic_metadata({{}}, {{}})
+"""
+    process = subprocess.run(
+        [sys.executable, "-c", ask], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "needs the SYCL runtime 2027.0.1, but we have not been tested on it" in process.stderr
+    assert process.returncode == 1
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ jobs:
         include:
           - name: Build for three vendors, and test on the CPU
             command: .ci/run
-          - name: Every kernel for NVIDIA and AMD
+          - name: The default architectures of NVIDIA and AMD
             command: make cross-build
           - name: oneAPI 2026 and dpnp 0.20
             command: make test-2026
@@ -68,6 +68,7 @@ jobs:
     with:
       vendor: intel
       device: level_zero:gpu
+      torch: xpu
 
   nvidia:
     if: inputs.nvidia
@@ -75,6 +76,8 @@ jobs:
     with:
       vendor: nvidia
       device: cuda:gpu
+      torch: cu130
+      cupy: cupy-cuda13x
 
   amd:
     if: inputs.amd
@@ -82,3 +85,5 @@ jobs:
     with:
       vendor: amd
       device: hip:gpu
+      torch: rocm7.2
+      cupy: cupy-rocm-7-0

@@ -1,13 +1,15 @@
 """What a call costs when its kernels cost next to nothing."""
 
 import functools
+import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from operator import itemgetter
+from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 import sycl_algos as sa
 
@@ -56,19 +58,22 @@ def small_bounds_check(bench: Bench) -> Iterator[Contender]:
     yield replace(contender, calls=calls)
 
 
-def first_sort(bench: Bench) -> Iterator[Contender]:
-    """A new process: Python's start, the imports, and compiling the kernels."""
-    device = bench.queue.sycl_device.filter_string
-    size = bench.scaled(2**20)
-    program = (
-        "import numpy, sycl_algos\n"
-        f"print(sycl_algos.sort(numpy.arange({size}, 0, -1, 'f4'), device={device!r})[:2].sum())"
-    )
-    yield Contender(
-        OURS,
-        lambda: subprocess.check_output([sys.executable, "-c", program]),
-        lambda printed: expect(np.float32(printed) == 3, "the first keys"),
-    )
+def first_calls(bench: Bench) -> Iterator[Contender]:
+    """In a new process whose caches are off."""
+    program = Path(__file__).parent.parent / "first_calls.py"
+    on_tensors = ["cuda"] if bench.on_cuda and bench.torch else []
+    command = [sys.executable, str(program), bench.queue.sycl_device.filter_string, *on_tensors]
+    environment = os.environ | {"SYCL_CACHE_PERSISTENT": "0", "CUDA_CACHE_DISABLE": "1"}
+
+    def run() -> Any:
+        return json.loads(subprocess.check_output(command, env=environment))
+
+    def check(report: Any) -> None:
+        expect(report["right"] == 10, "one of the ten results")
+
+    yield Contender(OURS, run, check, seconds_in=itemgetter("calls"))
+    if not on_tensors:
+        yield Contender("start-up", run, None, seconds_in=itemgetter("start"))
 
 
 def cases(bench: Bench) -> Iterator[Case]:
@@ -79,4 +84,4 @@ def cases(bench: Bench) -> Iterator[Case]:
     yield Case(
         "bounds check 32 x 512 x 20, 1000 calls", functools.partial(small_bounds_check, bench)
     )
-    yield Case("import and first sort of 2^20 float32", functools.partial(first_sort, bench))
+    yield Case("ten first calls", functools.partial(first_calls, bench))

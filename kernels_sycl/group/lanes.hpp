@@ -33,13 +33,8 @@ inline constexpr int kLanesIn<Values> = 1;
 template <class T, class Values>
 using Like = Lanes<T, kLanesIn<Values>>;
 
-// What a CPU kernel takes at a time. More would only slow the build for GPUs, where it is just a
-// last resort.
-#if defined(__NVPTX__) || defined(__AMDGCN__)
-inline constexpr int kVectorBytes = 16;
-#else
+// What a CPU kernel takes at a time, whatever the instruction set: it sets the order of a sum.
 inline constexpr int kVectorBytes = 32;
-#endif
 
 template <class To, class Values>
 SA_INLINE Like<To, Values> convert_lanes(Values values) {

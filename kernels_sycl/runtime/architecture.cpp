@@ -1,6 +1,8 @@
 #include "runtime/architecture.hpp"
 
-#include <cstring>
+#include <algorithm>
+#include <array>
+#include <cstdio>
 #include <optional>
 #include <sstream>
 
@@ -30,10 +32,17 @@ std::string own_name(const std::string& vendor, std::string version) {
 
 int number_in(const std::string& nvidia) { return std::stoi(nvidia.substr(3)); }
 
-// NVIDIA's images hold PTX, which also serves later cards, unless their name ends in "a".
+// NVIDIA's images also hold PTX, for sm_80 or their oldest card, which the driver can compile.
 bool serves(const std::string& built, const std::string& own) {
-  if (!own.starts_with("sm_")) return built == own;
-  return built.ends_with('a') ? built == own + 'a' : number_in(built) <= number_in(own);
+  return own.starts_with("sm_") ? std::min(number_in(built), 80) <= number_in(own) : built == own;
+}
+
+bool is_recent_intel_driver(const sycl::device& device) {
+  std::array<int, 3> version{};
+  std::sscanf(device.get_info<sycl::info::device::driver_version>().c_str(), "%d.%d.%d",
+              &version[0], &version[1], &version[2]);
+  return device.get_platform().get_info<sycl::info::platform::name>() == "Intel(R) OpenCL" &&
+         version >= std::array{2025, 20, 10};  // that of oneAPI 2025.3.0
 }
 
 #ifndef SA_ONEAPI_2024
@@ -44,53 +53,55 @@ struct Opened : sycl::detail::device_image_plain {
     return {reinterpret_cast<const char*>(begin), reinterpret_cast<const char*>(end)};
   }
 };
-
-bool is_for(std::string_view image, const std::string& architecture) {
-  if (architecture.starts_with("sm_")) {
-    // In a fat binary: after its header of 16 bytes, 28 into the header of its first part.
-    u32 number;
-    std::memcpy(&number, image.data() + 16 + 28, sizeof number);
-    return static_cast<int>(number) == number_in(architecture);
-  }
-  // An offload bundle starts with a table of its parts' targets.
-  return image.substr(0, 256).find("-amdhsa--" + architecture) != std::string_view::npos;
-}
 #endif
 
 }  // namespace
 
 Architecture::Architecture(const sycl::device& device) {
   const sycl::backend backend = device.get_backend();
-  const std::string vendor = backend == sycl::backend::ext_oneapi_cuda  ? "nvidia"
-                             : backend == sycl::backend::ext_oneapi_hip ? "amd"
-                                                                        : "intel";
-  const std::string own = own_name(vendor, device.get_info<sycl::info::device::version>());
-  const auto built = built_for(vendor);
-  if (built && own.empty()) return;
-  for (const std::string& each : built.value_or(std::vector<std::string>{})) {
-    if (serves(each, own) && (name_.empty() || number_in(each) > number_in(name_))) name_ = each;
-  }
-  if (name_.empty()) {
+  vendor_ = backend == sycl::backend::ext_oneapi_cuda  ? "nvidia"
+            : backend == sycl::backend::ext_oneapi_hip ? "amd"
+                                                       : "intel";
+  name_ = own_name(vendor_, device.get_info<sycl::info::device::version>());
+  const auto built = built_for(vendor_);
+  const auto is_served = [&](const std::string& each) { return serves(each, name_); };
+  if (!built || (!name_.empty() && std::ranges::none_of(*built, is_served))) {
     throw DeviceError("this build has no code for ", device.get_info<sycl::info::device::name>(),
-                      " (its targets: " SA_TARGETS "). Install again with '", vendor,
-                      own.empty() ? "" : ":", own, "' in SYCL_ALGOS_TARGETS.");
+                      advice(), ".");
   }
-  has_others_ = built->size() > 1;
+  takes_machine_code_ = device.is_cpu() && is_recent_intel_driver(device);
+  must_choose_ = vendor_ == "amd" ? built->size() > 1 : device.is_cpu() && !takes_machine_code_;
+}
+
+std::string Architecture::advice() const {
+  return " (its targets: " SA_TARGETS "). Install again with '" + vendor_ +
+         (name_.empty() ? "" : ":") + name_ + "' in SYCL_ALGOS_TARGETS";
+}
+
+// An offload bundle starts with a table of its parts' targets.
+bool Architecture::is_own(std::string_view image) const {
+  if (name_.empty()) return image.starts_with("\x03\x02\x23\x07");
+  return image.substr(0, 256).find("-amdhsa--" + name_) != std::string_view::npos;
 }
 
 Code Architecture::code_of(const sycl::kernel_id& kernel, const sycl::context& context,
-                           const sycl::device& device) const {
+                           const sycl::device& device) const try {
 #ifndef SA_ONEAPI_2024
   // Asking by the kernel alone builds all its images, and a driver refuses the foreign ones.
-  if (has_others_) {
+  if (must_choose_) {
     constexpr auto kUnbuilt = sycl::bundle_state::input;
     return sycl::build(sycl::get_kernel_bundle<kUnbuilt>(
         context, {device}, [&](const sycl::device_image<kUnbuilt>& image) {
-          return image.has_kernel(kernel) && is_for(Opened{image}.bytes(), name_);
+          return image.has_kernel(kernel) && is_own(Opened{image}.bytes());
         }));
   }
 #endif
   return sycl::get_kernel_bundle<sycl::bundle_state::executable>(context, {device}, {kernel});
+} catch (const sycl::exception& error) {
+  if (name_.empty() || error.code() != sycl::errc::build) throw;
+  throw DeviceError("the driver of ", device.get_info<sycl::info::device::name>(),
+                    " cannot load this build's code", advice(), ", or update the driver. ",
+                    error.what());
 }
 
 }  // namespace sa

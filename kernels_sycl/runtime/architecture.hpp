@@ -18,13 +18,18 @@ class Architecture {
   Code code_of(const sycl::kernel_id& kernel, const sycl::context& context,
                const sycl::device& device) const;
 
-  // Whether a launch must name its code. The CUDA plugin would take the first image that it is
-  // offered, whereas HIP's looks into them.
-  bool must_be_named() const { return has_others_ && name_.starts_with("sm_"); }
+  // Whether it is Intel's CPU driver, of a release that loads the solos' machine code. The
+  // runtime would hand that code to any other CPU's driver too, unless a launch names the SPIR-V.
+  bool takes_machine_code() const { return takes_machine_code_; }
 
  private:
-  std::string name_;         // empty for SPIR-V
-  bool has_others_ = false;  // of the same vendor
+  bool is_own(std::string_view image) const;
+  std::string advice() const;
+
+  std::string vendor_;
+  std::string name_;          // empty for SPIR-V
+  bool must_choose_ = false;  // among a kernel's images
+  bool takes_machine_code_ = false;
 };
 
 }  // namespace sa

@@ -1,5 +1,7 @@
 #include "runtime/device.hpp"
 
+#include "runtime/plugins.hpp"
+
 namespace sa {
 namespace {
 
@@ -60,6 +62,14 @@ Device::Device(const sycl::queue& queue)
       pool(context, handle),
       architecture_(handle) {}
 
+void Device::fail(const sycl::exception& error) const {
+  const std::string cause = take_driver_error();
+  if (error.code() == sycl::errc::memory_allocation) throw MemoryError(error.what());
+  const bool has_cause = std::string_view(error.what()).find(cause) != std::string_view::npos;
+  throw DeviceError("work on ", facts.name, " failed: ", has_cause ? error.what() : cause,
+                    ". Run `python -m sycl_algos doctor`; SYCL_ALGOS_LOG=launch names the kernel.");
+}
+
 Device& Device::of(const sycl::queue& queue) {
   const std::lock_guard lock(registry().mutex);
   for (Device* device : registry().devices) {
@@ -75,16 +85,18 @@ std::vector<Device*> Device::all() {
   return registry().devices;
 }
 
-KernelLimits Device::limits(const sycl::kernel_id& id) {
+KernelLimits Device::limits(const sycl::kernel_id& id, bool is_solo) {
   const std::lock_guard lock(mutex_);
   if (const auto known = limits_.find(id); known != limits_.end()) return known->second;
   if (!sycl::is_compatible({id}, handle)) throw incompatibility(handle);
+  // Its launch finds the machine code, whereas a query would compile the SPIR-V as well.
+  if (is_solo && architecture_.takes_machine_code()) return limits_[id] = {1, 1, nullptr};
   namespace info = sycl::info::kernel_device_specific;
   const Code code = architecture_.code_of(id, context, handle);
   const sycl::kernel kernel = code.get_kernel(id);
   return limits_[id] = {static_cast<int>(kernel.get_info<info::work_group_size>(handle)),
                         static_cast<int>(kernel.get_info<info::max_sub_group_size>(handle)),
-                        architecture_.must_be_named() ? new Code(code) : nullptr};
+                        is_solo ? new Code(code) : nullptr};
 }
 
 }  // namespace sa

@@ -17,8 +17,8 @@ class Device {
   static Device& of(const sycl::queue& queue);
   static std::vector<Device*> all();
 
-  // The first query for a kernel compiles it.
-  KernelLimits limits(const sycl::kernel_id& kernel);
+  // The first query for a kernel loads or compiles it.
+  KernelLimits limits(const sycl::kernel_id& kernel, bool is_solo);
 
   // Runs `body`, and turns SYCL's errors into ours.
   template <class Body>
@@ -26,10 +26,7 @@ class Device {
     try {
       return body();
     } catch (const sycl::exception& error) {
-      if (error.code() == sycl::errc::memory_allocation) throw MemoryError(error.what());
-      throw DeviceError(
-          "work on ", facts.name, " failed: ", error.what(),
-          ". Run `python -m sycl_algos doctor`; SYCL_ALGOS_LOG=launch names the kernel.");
+      fail(error);
     }
   }
 
@@ -44,6 +41,8 @@ class Device {
 
  private:
   explicit Device(const sycl::queue& queue);
+
+  [[noreturn]] void fail(const sycl::exception& error) const;
 
   const Architecture architecture_;
   std::mutex mutex_;

@@ -59,6 +59,13 @@ struct Entry {
   }
 };
 
+// Only a CPU runs solos, so no other target compiles them.
+#if defined(__NVPTX__) || defined(__AMDGCN__) || defined(SA_WITHOUT_CPU)
+inline constexpr bool kHasSolos = false;
+#else
+inline constexpr bool kHasSolos = true;
+#endif
+
 // Without this size the CPU's compiler also builds a vector form, which nothing would run.
 template <class Kernel>
 struct SoloEntry : Entry<Solo, Kernel> {
@@ -78,7 +85,7 @@ template <class Group, class Kernel>
 KernelLimits limits_of(const Stream& stream) {
   static const sycl::kernel_id& id =
       *new sycl::kernel_id(sycl::get_kernel_id<EntryFor<Group, Kernel>>());
-  return stream.limits(id);
+  return stream.limits(id, std::is_same_v<Group, Solo>);
 }
 
 // What a kernel's own parts may take of a group's local memory. If they take all of it, a team has
@@ -104,8 +111,8 @@ int team_size(const Stream& stream, Index wanted, LayOut lay_out) {
   while (size >= width && !fits(size)) size /= 2;
   if (size < width || width > SubGroup::kWidest) {
     throw DeviceError(stream.device().name,
-                      " cannot hold a work-group of the GPU kernels (sub-group ", width,
-                      "). Set SYCL_ALGOS_KERNELS=cpu.");
+                      " cannot hold a work-group of the GPU kernels (sub-group ", width, ")",
+                      stream.settings().family ? ". Unset SYCL_ALGOS_KERNELS." : "");
   }
   return size;
 }
@@ -122,6 +129,10 @@ template <class Kernel>
 int team_size(const Stream& stream, const Kernel& kernel, Index wanted) {
   return team_size<Kernel>(stream, wanted, [&](LocalMemory& memory) { kernel.lay_out(memory); });
 }
+
+template <class Group, class Kernel>
+  requires(std::is_same_v<Group, Solo> && !kHasSolos)
+void launch(Stream&, const char*, Launch, const Kernel&) {}
 
 template <class Group, class Kernel>
 void launch(Stream& stream, const char* name, Launch launch, const Kernel& kernel) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/huge_pages.hpp"
+#include "runtime/plugins.hpp"
 
 namespace sa {
 namespace {
@@ -146,13 +147,17 @@ void* Pool::allocate(std::size_t bytes, Usm usm) {
   const auto kind = usm == Usm::kDevice   ? sycl::usm::alloc::device
                     : usm == Usm::kShared ? sycl::usm::alloc::shared
                                           : sycl::usm::alloc::host;
+  void* data = nullptr;
+  take_driver_error();
   try {
-    void* data = sycl::aligned_alloc(kAlignment, bytes, device_, context_, kind);
-    if (data && device_.is_cpu()) ask_for_huge_pages(data, bytes);
-    return data;
+    data = sycl::aligned_alloc(kAlignment, bytes, device_, context_, kind);
   } catch (const sycl::exception&) {
-    return nullptr;  // some back ends throw where the standard says to return null
+    // Some back ends throw where the standard says to return null.
   }
+  if (data && device_.is_cpu()) ask_for_huge_pages(data, bytes);
+  if (const std::string cause = data ? "" : take_driver_error(); !cause.empty())
+    throw DeviceError("cannot use ", device_.get_info<sycl::info::device::name>(), ": ", cause);
+  return data;
 }
 
 void Pool::count_in_use(std::size_t bytes) {

@@ -20,6 +20,11 @@ Stream::Stream(Lane& lane, const Settings& settings, Lender& lender)
       device_(lane.device.facts),
       settings_(settings),
       family_(settings.family.value_or(device_.family)) {
+  if (!gpu_kernels() && device_.family != Family::kCpu) {
+    throw DeviceError(
+        "SYCL_ALGOS_KERNELS is 'cpu', but those kernels are built for CPUs alone, and ",
+        device_.name, " is none. Unset it, or use 'gpu' for the portable kernels.");
+  }
   if (lane.device.miscompiles_gpu_kernels && gpu_kernels()) {
     throw DeviceError(
         "the CPU driver of oneAPI 2024 miscompiles the GPU kernels. Unset SYCL_ALGOS_KERNELS.");
@@ -61,8 +66,8 @@ void Stream::submit(const std::function<void(sycl::handler&)>& enqueue, const vo
   });
 }
 
-KernelLimits Stream::limits(const sycl::kernel_id& kernel) const {
-  return lane_.device.attempt([&] { return lane_.device.limits(kernel); });
+KernelLimits Stream::limits(const sycl::kernel_id& kernel, bool is_solo) const {
+  return lane_.device.attempt([&] { return lane_.device.limits(kernel, is_solo); });
 }
 
 void Stream::fill(void* data, int byte, std::size_t bytes) {

@@ -121,8 +121,8 @@ class Stream {
 
   // `enqueue` fills one command group.
   void submit(const std::function<void(sycl::handler&)>& enqueue, const void* code = nullptr);
-  // The first query for a kernel compiles it.
-  KernelLimits limits(const sycl::kernel_id& kernel) const;
+  // The first query for a kernel loads or compiles it.
+  KernelLimits limits(const sycl::kernel_id& kernel, bool is_solo) const;
 
  private:
   std::byte* take(std::size_t bytes);

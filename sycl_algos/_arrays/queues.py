@@ -9,6 +9,7 @@ import dpctl
 
 from .. import _dpctl, _native
 from .._errors import DeviceError
+from .._system import startup
 
 # Reentrant, because the garbage collector may run a finaliser that calls us.
 _lock = threading.RLock()
@@ -25,6 +26,11 @@ def lane_for(queue: Any) -> _native.Lane:
 
 def known_queues() -> list[Any]:
     return list(_lanes)
+
+
+def why_absent() -> str:
+    doctor = "Run `python -m sycl_algos doctor` to see what is missing."
+    return startup.TOO_LATE if startup.came_too_late else doctor
 
 
 @functools.cache
@@ -44,8 +50,7 @@ def _cached_queue(device: Any) -> Any:
             )
             + f" (present: {present}"
             + (f"; ONEAPI_DEVICE_SELECTOR={selector}" if selector else "")
-            + "). Import sycl_algos before anything asks dpctl or dpnp for a device, and run "
-            "`python -m sycl_algos doctor` to see what is missing."
+            + f"). {why_absent()}"
         ) from error
 
 

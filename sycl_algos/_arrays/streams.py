@@ -10,18 +10,20 @@ import dpctl
 
 from .. import _dpctl, _native
 from .._errors import DeviceError
+from .._system import startup
 from . import host
 from .elements import Element
 from .place import Allocation, DevicePlace, Place, Shape
-from .queues import queue_named
+from .queues import queue_named, why_absent
 
 
-def _require_plugin(backend: str) -> None:
-    if not any(device.backend.name == backend for device in dpctl.get_devices()):
+@functools.cache
+def _has_our_plugin(backend: str) -> bool:
+    if not dpctl.get_devices(backend):
         raise DeviceError(
-            f"the arrays are on a GPU, but SYCL lists no {backend} device. It needs a plugin; run "
-            "`python -m sycl_algos doctor` to see what is missing."
+            f"the arrays are on a GPU, but SYCL lists no {backend} device. {why_absent()}"
         )
+    return startup.is_our_plugin(startup.loaded_plugin(backend))
 
 
 class StreamPlace(DevicePlace):
@@ -59,7 +61,7 @@ class StreamPlace(DevicePlace):
         return super().draw(rng, shape)
 
     def scope(self) -> AbstractContextManager[Any]:
-        """What a call runs within. SYCL leaves the device that it used as the current one."""
+        """What a call runs within. Intel's plugins leave the device that they used as current."""
         return self.as_current()
 
     def joined(self, homes: list[tuple[str, Any, bool]], device: Any, sycl_queue: Any) -> Place:
@@ -89,39 +91,44 @@ class StreamPlace(DevicePlace):
 class CudaPlace(StreamPlace):
     """A CUDA or HIP stream. `cuda_place` makes them.
 
-    SYCL cannot take over a stream while it is being captured. Until it has, such a stream's steps
-    go to one of ours, which forks from it and joins it again; the graph is the same.
+    Intel's plugins cannot take over a stream while it is being captured. Until one has, such a
+    stream's steps go to one of ours, which forks from it and joins it again; the graph is the same.
     """
 
     backend = "cuda"
 
     def __init__(self, index: int, stream: int, is_current: bool) -> None:
         self.index, self.stream, self._fork = index, stream, None
-        _require_plugin(self.backend)
+        has_our_plugin = _has_our_plugin(self.backend)
         with self.as_current():
-            if self.is_capturing():
+            if not has_our_plugin and self.is_capturing():
                 lane, self._fork = _fork_for(self.backend, index, stream)
             else:
                 lane = _native.Lane.borrow_stream(self.backend, index, stream)
         super().__init__(lane, f"cuda:{index}", is_current and self._fork is None)
         if self._fork is None:
             _places[type(self), index, stream, is_current] = self
+            return
+        # Within a call these go to the library, which may put work of its own on its stream.
+        for name in ("make", "allocate", "draw"):
+            setattr(self, name, self._leaving(self._fork, stream)(getattr(self, name)))
 
     def order_streams(self, first: int, second: int) -> None:
         """Makes what is submitted to `second` from now on wait for all that `first` has."""
         raise NotImplementedError
 
     @contextlib.contextmanager
-    def _forked(self, fork: int) -> Iterator[None]:
+    def _leaving(self, first: int, second: int) -> Iterator[None]:
+        """Work goes on in `second` for a while, in order with what `first` has before and after."""
         with self.as_current():
-            self.order_streams(self.stream, fork)
+            self.order_streams(first, second)
             try:
                 yield
             finally:
-                self.order_streams(fork, self.stream)
+                self.order_streams(second, first)
 
     def scope(self) -> AbstractContextManager[Any]:
-        return self.as_current() if self._fork is None else self._forked(self._fork)
+        return self.as_current() if self._fork is None else self._leaving(self.stream, self._fork)
 
 
 _places: dict[tuple[type, int, int, bool], CudaPlace] = {}

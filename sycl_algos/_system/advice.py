@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from . import startup
 
-_PLUGINS = "https://github.com/intel/llvm/issues/21053"
 _OLDEST_ROCM = 6, 3  # that loads our code objects
 LEVEL_ZERO_LOADER = "libze_loader.so.1"
 
@@ -22,7 +21,7 @@ class _Vendor(NamedTuple):
 
 
 _VENDORS = [
-    _Vendor("NVIDIA", "0x10de", ("cuda",), "NVIDIA's driver"),
+    _Vendor("NVIDIA", "0x10de", ("cuda",), "NVIDIA's driver, from series 525 on"),
     _Vendor("AMD", "0x1002", ("hip",), "ROCm, and access to /dev/kfd"),
     _Vendor(
         "Intel",
@@ -50,16 +49,19 @@ def _load_error(library: str) -> str | None:
     return None
 
 
-def _about_plugin(backend: str, lib: Path) -> str:
-    name = f"libur_adapter_{backend}.so.0"
-    folders = [*filter(None, os.environ.get("UR_ADAPTERS_SEARCH_PATH", "").split(",")), str(lib)]
-    for plugin in (Path(folder, name) for folder in folders):
-        if not plugin.exists():
-            continue
-        if error := _load_error(str(plugin)):
-            return f"Its plugin {plugin} is there, but does not load: {error}"
-        return f"Its plugin {plugin} loads; it must be built for oneAPI {startup.ONEAPI}."
-    return f"The Unified Runtime plugin {name} is not in {lib}. Intel's instructions: {_PLUGINS}"
+def _about_plugin(vendor: _Vendor) -> str:
+    plugin = startup.loaded_plugin(vendor.backends[0])
+    if plugin is None:
+        return (
+            f" This build has no plugin for it: install again with '{vendor.name.lower()}' in "
+            "SYCL_ALGOS_TARGETS."
+        )
+    if startup.is_our_plugin(plugin):
+        return ""
+    return (
+        f" The plugin {plugin} takes the place of ours. It must be built for oneAPI "
+        f"{startup.ONEAPI}; remove it to use ours."
+    )
 
 
 def _about_rocm() -> Iterator[str]:
@@ -79,7 +81,7 @@ def advice(devices: list[Any], gpus: set[str]) -> list[str]:
         if vendor.pci_id not in gpus:
             continue
         if backends.isdisjoint(vendor.backends):
-            plugin = "" if vendor.name == "Intel" else f" {_about_plugin(vendor.backends[0], lib)}"
+            plugin = "" if vendor.name == "Intel" else _about_plugin(vendor)
             notes.append(
                 f"There is an {vendor.name} GPU that SYCL does not list. It needs {vendor.driver}."
                 + plugin
@@ -98,4 +100,4 @@ def advice(devices: list[Any], gpus: set[str]) -> list[str]:
         )
     if notes and (selector := os.environ.get("ONEAPI_DEVICE_SELECTOR")):
         notes.insert(0, f"ONEAPI_DEVICE_SELECTOR={selector} hides all other devices.")
-    return notes
+    return [startup.TOO_LATE] * startup.came_too_late + notes

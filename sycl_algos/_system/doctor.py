@@ -10,7 +10,7 @@ import numpy as np
 
 from .._errors import DeviceError
 from .._ops.sort import sort
-from . import startup
+from . import drivers, startup
 from .advice import advice, installed_gpus
 
 
@@ -22,7 +22,7 @@ def _try_out(device: Any) -> tuple[bool, str]:
         return False, f"FAILED: {error}"
     if not np.array_equal(result, np.arange(1000)):
         return False, "FAILED: a sort gave a wrong result"
-    return True, f"ok: compiled and ran a kernel in {time.perf_counter() - start:.2f} s"
+    return True, f"ok: ran a kernel in {time.perf_counter() - start:.2f} s"
 
 
 def doctor() -> int:
@@ -38,6 +38,10 @@ def doctor() -> int:
         print(f"  {package} {found.version if found else 'is not installed'}")
 
     devices = dpctl.get_devices()
+    for backend in drivers.BACKENDS:
+        if plugin := startup.loaded_plugin(backend):
+            whose = "ours" if startup.is_our_plugin(plugin) else "not ours"
+            print(f"  {backend} plugin: {plugin} ({whose})")
     print(f"devices: {len(devices)}")
     works = bool(devices)
     for device in devices:

@@ -1,15 +1,14 @@
-"""What must be settled before the kernels load: the right SYCL runtime, and a CPU device."""
+"""What must be settled before the kernels load: the right SYCL runtime, and its drivers."""
 
-import ctypes
-import glob
-import os
-import re
 import sys
 from pathlib import Path
 
+from . import drivers
+
 try:
+    from .. import _build_info
     from .._build_info import LIBSYCL, ONEAPI, PAIRED_RUNTIME, TARGETS, VERSION
-except ModuleNotFoundError:
+except ImportError:
     raise ImportError(
         f"sycl_algos: {Path(__file__).parent.parent} holds sources that have not been built. Run "
         "`make install` in the checkout, or leave it to use a copy that is installed."
@@ -25,12 +24,27 @@ __all__ = [
     "prepare",
 ]
 
+LIBRARIES = Path(_build_info.__file__).resolve().parent
+TOO_LATE = (
+    "Another library had SYCL list its devices before sycl_algos could add the drivers, and that "
+    "list is final. Import sycl_algos first."
+)
+came_too_late = False
+
 
 def loaded_runtimes() -> list[Path]:
     """The SYCL runtimes in this process."""
-    with open("/proc/self/maps", errors="surrogateescape") as maps:
-        paths = (line[line.index("/") :].rstrip("\n") for line in maps if "/libsycl.so" in line)
-        return list(dict.fromkeys(map(Path, paths)))
+    return list(map(Path, drivers.loaded_libraries("libsycl.so")))
+
+
+def loaded_plugin(backend: str) -> Path | None:
+    """Once the devices are listed. Ours is in memory even if the runtime has chosen another."""
+    found = map(Path, drivers.loaded_libraries(drivers.plugin_name(backend)))
+    return min(found, key=is_our_plugin, default=None)
+
+
+def is_our_plugin(plugin: Path | None) -> bool:
+    return plugin is not None and plugin.parent == LIBRARIES
 
 
 def loaded_runtime() -> Path | None:
@@ -42,18 +56,9 @@ def _is_ours(runtime: Path) -> bool:
     return f"{runtime.name}.".startswith(f"{LIBSYCL}.")
 
 
-def runtime_version(runtime: Path) -> str | None:
-    """That of the package that installed `runtime`, if pip or conda did."""
-    for pattern in ("python3*/site-packages/intel_sycl_rt-*", "../conda-meta/intel-sycl-rt-*"):
-        for record in runtime.parent.glob(pattern):
-            if found := re.search(r"\d+\.\d+\.\d+", record.name):
-                return found[0]
-    return None
-
-
 def require_matching(runtime: Path | None) -> None:
     # Kernels from another release's compiler crash the process instead of failing to load.
-    version = runtime_version(runtime) if runtime else None
+    version = drivers.runtime_version(str(runtime)) if runtime else None
     if runtime is None or not _is_ours(runtime):
         found = str(runtime or "no SYCL runtime")
     elif PAIRED_RUNTIME and version != PAIRED_RUNTIME:
@@ -75,28 +80,8 @@ def require_matching(runtime: Path | None) -> None:
     )
 
 
-def register_cpu_driver(driver: Path) -> None:
-    """The wheel of Intel's CPU driver registers a path that does not exist, so name it directly."""
-    named = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(":") if name]
-    registered = list(named)
-    vendors = os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")
-    for entry in glob.glob(os.path.join(vendors, "*.icd")):
-        if os.access(entry, os.R_OK):
-            registered.append(Path(entry).read_text(errors="replace").strip())
-    known = any(Path(name).name == driver.name and os.path.exists(name) for name in registered)
-    if driver.exists() and not known:
-        os.environ["OCL_ICD_FILENAMES"] = ":".join([*named, str(driver)])
-
-
-def load_opencl_dependencies(folder: Path) -> None:
-    """The OpenCL loader in the wheels of 2026 cannot find these, and the CPU device is then lost
-    whenever ONEAPI_DEVICE_SELECTOR keeps another back end from loading them first."""
-    for name in ("libintlc.so.5", "libsvml.so", "libirng.so", "libimf.so"):
-        if (folder / name).exists():
-            ctypes.CDLL(str(folder / name))
-
-
 def prepare() -> None:
+    global came_too_late
     try:
         import dpctl  # noqa: F401  (it loads the runtime)
     except ImportError as error:
@@ -110,5 +95,4 @@ def prepare() -> None:
     runtime = loaded_runtime()
     require_matching(runtime)
     assert runtime is not None
-    register_cpu_driver(runtime.parent / "libintelocl.so")
-    load_opencl_dependencies(runtime.parent)
+    came_too_late = not drivers.enlist(str(runtime), str(LIBRARIES))

@@ -2,6 +2,7 @@
 //   FAULT_HIDDEN   an extension that the device then lacks
 //   FAULT_SKIPPED  part of the name of kernels that silently do not run
 //   FAULT_FAILING  part of the name of kernels whose launch fails
+//   FAULT_NO_COMPILER  if set, SPIR-V is refused
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
@@ -15,7 +16,8 @@ enum Function {
   kGetDeviceInfo = 3,
   kGetKernelInfo = 39,
   kEnqueueKernel = 59,
-  kEnqueueMarker = 105
+  kEnqueueMarker = 105,
+  kCreateProgramWithIL = 138
 };
 
 constexpr unsigned kDeviceExtensions = 0x1030;
@@ -57,6 +59,11 @@ int enqueue_kernel(void* queue, void* kernel, unsigned rank, void* offset, void*
                  event);
 }
 
+void* refuse_spirv(void*, const void*, size_t, int* status) {
+  *status = kInvalidOperation;
+  return nullptr;
+}
+
 }  // namespace
 
 extern "C" int clGetLayerInfo(unsigned what, size_t, unsigned* value, size_t* needed) {
@@ -71,6 +78,8 @@ extern "C" int clInitLayer(unsigned count, void* const* next, unsigned* own_coun
   next_layer = next;
   functions[kGetDeviceInfo] = reinterpret_cast<void*>(get_device_info);
   functions[kEnqueueKernel] = reinterpret_cast<void*>(enqueue_kernel);
+  if (std::getenv("FAULT_NO_COMPILER"))
+    functions[kCreateProgramWithIL] = reinterpret_cast<void*>(refuse_spirv);
   *own_count = count;
   *own = functions.data();
   return 0;

@@ -3,6 +3,7 @@
 // what was launched.
 //   STAND_IN   hip, cuda or level_zero
 //   STAND_IN_VERSION   the device's, as in gfx942:sramecc+:xnack- or 8.6
+//   STAND_IN_REFUSES   if set, NVIDIA's driver loads no code
 #include <ur_api.h>
 
 #include <cstdint>
@@ -31,7 +32,7 @@ std::string architecture_of(std::string_view image) {
 
 bool runs(const std::string& architecture) {
   if (kBackend == "hip") return kVersion.substr(0, kVersion.find(':')) == architecture;
-  return kBackend != "cuda" || std::stoi(architecture.substr(3)) <= std::stod(kVersion) * 10 + 0.5;
+  return !std::getenv("STAND_IN_REFUSES");
 }
 
 template <class Handle>
@@ -240,10 +241,15 @@ ur_result_t urProgramBuildExp(ur_program_handle_t program, std::uint32_t, ur_dev
                               const char*) {
   if (runs(text_of(program))) return kDone;
   std::printf("refused %s\n", text_of(program).c_str());
-  return UR_RESULT_ERROR_INVALID_BINARY;
+  return UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE;
 }
 
 ur_result_t urProgramGetInfo(ur_program_handle_t, ur_program_info_t, ANSWER) {
+  return Answer{room, value, size}(0);
+}
+
+ur_result_t urProgramGetBuildInfo(ur_program_handle_t, ur_device_handle_t, ur_program_build_info_t,
+                                  ANSWER) {
   return Answer{room, value, size}(0);
 }
 

@@ -156,16 +156,14 @@ template <class Op, bool kOnGpu>
 struct ScanColumns : ScanKernel<Op> {
   using Base = ScanKernel<Op>;
   using Base::job, Base::op, Base::step;
-  // With 8 lanes, Intel's compiler for Battlemage crashes on the CPU's form in most runs.
   static constexpr int kLanes =
-      kOnGpu ? lanes_across(sizeof(typename Op::Value)) : std::min(CpuKernel<Op>::kLanes, 4);
+      kOnGpu ? lanes_across(sizeof(typename Op::Value)) : CpuKernel<Op>::kLanes;
   static constexpr int kStrip = kOnGpu ? kLanes : 128, kVectors = kStrip / kLanes, kBranch = 64;
   using Elements = Reader<Op, kLanes, kOnGpu>;
 
   Range tiles;
   Index strips;
 
-  // Unless it sees that a Solo has one item, Intel's GPU compiler crashes on the CPU's form.
   void operator()(const auto& workers) const {
     const Index item = workers.id() * workers.size() + workers.rank();
     if (item >= tiles.size() * strips) return;

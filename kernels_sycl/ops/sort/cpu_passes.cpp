@@ -91,7 +91,7 @@ struct ScatterAlone {
 
   struct Local {
     u32* next;    // slot, for each digit
-    u32* places;  // of a stretch; as a private array it crashes Intel's GPU compiler
+    u32* places;  // of a stretch
     Bits* keys;
     Carried* items;
   };

@@ -160,8 +160,7 @@ void select_by_squads(Stream& stream, const TopKRequest& request, u32* overflowe
   const auto run = [&]<class Kernel>(const Kernel& kernel) {
     const int size = team_size(stream, kernel, std::max<Index>(tuning.group_size, items));
     if (size < items)
-      throw DeviceError(stream.device().name, " cannot hold a work-group of ", items,
-                        ". Set SYCL_ALGOS_KERNELS=cpu.");
+      throw DeviceError(stream.device().name, " cannot hold a work-group of ", items);
     const Index groups = ceil_div<Index>(tasks.most, size / items);
     const Index resident = all_tuning.listed_groups_per_unit * stream.compute_units();
     launch<Team>(stream, "top_k.short_rows",
