@@ -199,11 +199,13 @@ def find_rocm_bitcode() -> Path:
     return next(provide(ROCM).rglob("ockl.bc")).parent
 
 
-def target_flags(targets: dict[str, list[str]]) -> list[str]:
+def target_flags(targets: dict[str, list[str]], links: bool = True) -> list[str]:
     triples = [f"amd_gpu_{each}" for each in targets.get("amd", [])]
     triples += [f"nvidia_gpu_{oldest_ptx(targets['nvidia'])}"] if "nvidia" in targets else []
-    # The host learns of the kernels from the last target, and only this one has the CPU's.
-    triples += ["spir64"] if "intel" in targets else []
+    # The host learns of the kernels from the last target, and only this one has the CPU's. But the
+    # linker gives each target the options of those before it, which a driver would refuse.
+    if "intel" in targets:
+        triples.insert(0 if links else len(triples), "spir64")
     flags = ["-fsycl-targets=" + ",".join(triples)]
     if targets.keys() - {"intel"}:
         # Otherwise each kernel is compiled twice, for a deprecated kind of launch.
@@ -229,14 +231,13 @@ def describe(build: Path | None) -> dict[str, str]:
     is_wrapped = release is not FOR_NUMBA_DPEX
     return {
         "SA_COMPILER": str(find_compiler()),
-        "SA_TARGET_FLAGS": ";".join(target_flags(targets)),
         "SA_TARGETS": ",".join(names),
         "SA_CPU_DRIVER": str(find_cpu_driver()) if is_wrapped and "intel" in targets else "",
         "SA_ONEAPI": release.name,
         "SA_LIBSYCL": release.libsycl,
         "SA_PAIRED_RUNTIME": paired_runtime(release) or "",
-        "SA_COMPILE_FLAGS": ";".join(compile_flags),
-        "SA_LINK_FLAGS": ";".join(link_flags + WRAPS * is_wrapped),
+        "SA_COMPILE_FLAGS": ";".join(target_flags(targets, links=False) + compile_flags),
+        "SA_LINK_FLAGS": ";".join(target_flags(targets) + link_flags + WRAPS * is_wrapped),
     }
 
 

@@ -3,6 +3,8 @@
 The graph holds its number instead, and an operator looks it up.
 """
 
+import ctypes
+
 import torch
 from torch import Tensor
 
@@ -16,8 +18,9 @@ with torch.inference_mode(False):
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _remember(rng: torch.Generator) -> None:
-    _generators[id(rng)] = rng
+def _remember(number: int) -> None:
+    """It runs once, as the graph is traced. PyTorch 2.11 can pass it nothing but constants."""
+    _generators[number] = ctypes.cast(number, ctypes.py_object).value
 
 
 @torch.library.custom_op(  # type: ignore[untyped-decorator]
@@ -33,5 +36,5 @@ def _(turn: Tensor, device: torch.device, number: int, shape: list[int]) -> Tens
 
 
 def draw_in_graph(device: torch.device, rng: torch.Generator, shape: Shape) -> Tensor:
-    _remember(rng)
+    _remember(id(rng))
     return _draw(_TURN, device, id(rng), shape)

@@ -79,7 +79,8 @@ struct WalkColumn : CpuKernel<Op> {
     for (Index i = range.begin; i < range.end; ++i) {
       const u64 row = source.indices.data ? source.indices[i] : i;
       if (row >= static_cast<u64>(source.rows)) continue;
-      value = op(value, op.lift(values[row], {Kind::kFloat, sizeof(Word)}, Word(i)));
+      value = op(value, op.lift(values[source.is_gathered ? i : row], {Kind::kFloat, sizeof(Word)},
+                                Word(i)));
     }
     if (job.segments.labels.first_keys) job.segments.labels.write(segment, range);
     if (const Index row = job.segments.destination(segment, range); row >= 0)
@@ -89,8 +90,7 @@ struct WalkColumn : CpuKernel<Op> {
   void operator()(const Solo& solo) const {
     typename Base::Elements elements(op, job.source);
     const Word* plain = job.source.indices.data ? nullptr : elements.plain_values();
-    const bool is_simple =
-        job.results && !job.only_opens && !job.source.tables && !job.source.is_gathered;
+    const bool is_simple = job.results && !job.only_opens && !job.source.tables;
     const Word* simple = is_simple ? elements.plain_values() : nullptr;
     const auto advance = [&](SegmentCursor& cursor) {
       return cursor.advance_past(simple ? Base::kFewElements : -1, [&](Index segment, Range range) {

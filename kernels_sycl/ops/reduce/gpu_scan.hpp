@@ -115,11 +115,23 @@ struct ScanTiles : ScanKernel<Op> {
       open.value = choose(tails >> i & 1, identity_of<Op, 1>(), with);
       if constexpr (Base::kCaps) falls = (falls | (value.at[0] < 0)) & !(tails >> i & 1);
     }
+    // In registers they would spill while the tile looks back.
+    Value* mine = local.staged + padded(team.rank() * kItems);
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) mine[i] = partials[i];
 
     // Add what comes before it to its first segment, and cap its last.
     const SubGroup::Mask stops = Base::kCaps ? team.sub.ballot(tails || falls) : 0;
     if (Base::kCaps && team.sub.lane() == 0) local.stops[team.sub.id()] = stops != 0;
     const auto scanned = scan_team(team, open, local.totals);
+    bool is_stopped = false;
+    bool reaches_end = Base::kCaps && nth + 1 < segments.tiles && !(stops & team.sub.lanes_above());
+    if constexpr (Base::kCaps) {
+      for (int later = team.sub.lane(); later < team.sub_groups(); later += team.sub.width())
+        is_stopped |= later > team.sub.id() && local.stops[later];
+      reaches_end &= !team.sub.ballot(is_stopped);
+    }
+    const u32 capped = !Base::kCaps || falls ? 0 : tails ? ~1u << (31 - sycl::clz(tails)) : ~0u;
     const Bounds of_tile =
         step.nodes ? look_back(team, *local.of_tile, nth, scanned.total)
                    : Bounds{this->template carried<1>(nth, 0, 1),
@@ -127,21 +139,19 @@ struct ScanTiles : ScanKernel<Op> {
                                 Base::kCaps ? std::min(nth + 1, segments.tiles - 1) : 0, 0, 1)};
     const Value before = join_open(op, {of_tile.start, 0}, scanned.before).value;
     Value limit = join_open(op, {of_tile.start, 0}, scanned.total).value;
-    u32 capped = 0;
-    if constexpr (Base::kCaps) {
-      bool reaches_end = nth + 1 < segments.tiles && !(stops & team.sub.lanes_above());
-#pragma unroll 1
-      for (int later = team.sub.id() + 1; later < team.sub_groups(); ++later)
-        reaches_end &= !local.stops[later];
-      if (reaches_end) limit.at[0] = smaller(limit.at[0], of_tile.end.at[0]);
-      if (!falls) capped = tails ? ~1u << (31 - sycl::clz(tails)) : ~0u;
-    }
-    Value* mine = local.staged + padded(team.rank() * kItems);
+    if (reaches_end) limit.at[0] = smaller(limit.at[0], of_tile.end.at[0]);
+    const auto complete = [&](auto is_first, auto is_capped) __attribute__((always_inline)) {
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      const Value value =
-          choose((tails ^ (tails - 1)) >> i & 1, op(before, partials[i]), partials[i]);
-      mine[i] = choose((capped >> i & 1) & (limit.at[0] < value.at[0]), limit, value);
+      for (int i = 0; i < kItems; ++i) {
+        const Value value = choose(is_first(i), op(before, mine[i]), mine[i]);
+        mine[i] = choose(is_capped(i) & (limit.at[0] < value.at[0]), limit, value);
+      }
+    };
+    if (tails == 0) {
+      complete([](int) { return true; }, [&](int) { return capped != 0; });
+    } else {
+      complete([&](int i) { return (tails ^ (tails - 1)) >> i & 1; },
+               [&](int i) { return capped >> i & 1; });
     }
     team.sub.sync();
 

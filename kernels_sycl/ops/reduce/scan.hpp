@@ -125,22 +125,28 @@ struct ScanColumn : ScanKernel<Op> {
       Values total = identity_of<Op, kLanes>(), least = total;
       for (Index first = rows.begin; first < rows.end;) {
         Values branch = identity_of<Op, kLanes>();
-#pragma unroll 1
-        for (const Index end = std::min(first + kBranch, rows.end); first < end; first += kLanes) {
-          const int count = std::min<Index>(end - first, kLanes);
-          Values values;
-          if (typename CpuKernel<Op>::Words words[1]; plain && count == kLanes) {
-            values = elements.lift_plain(plain + first, 0);
-          } else {
-            const u32 found = elements.fetch(words, first, count);
-            values = elements.lift_elements(words[0], found, first);
-          }
+        const auto add = [&](Values values, bool is_exclusive) __attribute__((always_inline)) {
           if constexpr (Base::kCaps) least.at[0] = smaller(least.at[0], values.at[0]);
           values = running(values);
-          const Values own =
-              step.is_exclusive ? moved(values, [](int i) { return i - 1; }) : values;
-          this->write(first, 0, op(base, op(total, op(branch, own))), count);
-          branch = op(branch, Values{values.at[0][kLanes - 1]});
+          const Values own = is_exclusive ? moved(values, [](int i) { return i - 1; }) : values;
+          const Values earlier =
+              std::exchange(branch, op(branch, Values{values.at[0][kLanes - 1]}));
+          return op(base, op(total, op(earlier, own)));
+        };
+        const Index end = std::min(first + kBranch, rows.end);
+#pragma unroll 1
+        for (; few > 0 && !step.is_exclusive && first + kLanes <= end; first += kLanes) {
+          store_lanes(static_cast<Op::Number*>(job.results) + first,
+                      op.finished(add(elements.lift_plain(plain + first, 0), false), {0, 1}));
+        }
+#pragma unroll 1
+        for (; first < end; first += kLanes) {
+          const int count = std::min<Index>(end - first, kLanes);
+          typename CpuKernel<Op>::Words words[1];
+          const u32 found = elements.fetch(words, first, count);
+          this->write(first, 0,
+                      add(elements.lift_elements(words[0], found, first), step.is_exclusive),
+                      count);
         }
         total = op(total, branch);
       }
