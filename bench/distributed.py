@@ -13,7 +13,7 @@ from mpi4py import MPI
 
 import sycl_algos as sa
 from sycl_algos import mpi
-from sycl_algos._arrays.queues import lane_for
+from sycl_algos._arrays.queues import chain_for
 
 from . import arrays
 from .harness import expect
@@ -66,7 +66,7 @@ def row(queue: Any, title: str, name: str, wholes: list[Any], *others: Any) -> s
     shards = [arrays.upload(np.array_split(whole, ranks)[rank], queue) for whole in wholes]
     sharded, plain = getattr(mpi, name), getattr(sa, name)
 
-    comm, pool = CountingComm(world), lane_for(queue)
+    comm, pool = CountingComm(world), chain_for(queue)
     sa.empty_cache()
     before = pool.pool_usage()[0]
     tracemalloc.start()

@@ -6,79 +6,33 @@ from ._system import startup as _startup
 
 _startup.prepare()
 
-from ._arrays.queues import empty_cache
-from ._dpctl import ExecutionPlacementError
-from ._errors import DeviceError
-from ._ops.bags import embedding_bag, embedding_bag_grad
-from ._ops.beams import beam_step
-from ._ops.bounds import (
-    BoundsError,
-    BoundsFault,
-    BoundsReport,
-    BoundsWarning,
-    bounds_check_indices,
-)
-from ._ops.groups import Groups, group, lexsort
-from ._ops.quantile import quantile
-from ._ops.reduce import (
-    RunLengths,
-    UniqueAll,
-    groupby_reduce,
-    reduce,
-    reduce_by_segment,
-    run_length_encode,
-    scatter_reduce,
-    segment_reduce,
-    unique_all,
-)
-from ._ops.sample import sample
-from ._ops.scan import scan
-from ._ops.sort import KeysAndValues, argsort, sort, sort_by_key
-from ._ops.top_k import TopK, top_k
+from . import _tuning
+from ._arrays.queues import empty_cache as empty_cache
+from ._dpctl import ExecutionPlacementError as ExecutionPlacementError
+from ._errors import DeviceError as DeviceError
+from ._ops.bags import *
+from ._ops.bounds import *
+from ._ops.group_by import *
+from ._ops.groups import *
+from ._ops.quantile import *
+from ._ops.reduce import *
+from ._ops.sample import *
+from ._ops.scan import *
+from ._ops.scatter import *
+from ._ops.sort import *
+from ._ops.top_k import *
 from ._system import process as _process
 
 _process.watch()
+_tuning.load_from_environment()
 
 __version__ = _startup.VERSION
-
-__all__ = [
-    "BoundsError",
-    "BoundsFault",
-    "BoundsReport",
-    "BoundsWarning",
-    "DeviceError",
-    "ExecutionPlacementError",
-    "Groups",
-    "KeysAndValues",
-    "RunLengths",
-    "TopK",
-    "UniqueAll",
-    "argsort",
-    "beam_step",
-    "bounds_check_indices",
-    "embedding_bag",
-    "embedding_bag_grad",
-    "empty_cache",
-    "group",
-    "groupby_reduce",
-    "lexsort",
-    "quantile",
-    "reduce",
-    "reduce_by_segment",
-    "run_length_encode",
-    "sample",
-    "scan",
-    "scatter_reduce",
-    "segment_reduce",
-    "sort",
-    "sort_by_key",
-    "top_k",
-    "unique_all",
-]
+# A type checker would take an `__all__` that it cannot read for an empty one.
+_public = globals()["__all__"] = sorted(name for name in globals() if not name.startswith("_"))
 
 # Pickles name a class by its module. New ones get the public name, and those of 0.1.0 still open.
-for _each in map(globals().get, __all__):
+for _each in map(globals().get, _public):
     if isinstance(_each, type) and _each.__module__.startswith(__name__):
         _each.__module__ = __name__
-for _name in ("bounds", "reduce", "sort", "top_k"):
-    _sys.modules[f"{__name__}._{_name}"] = _sys.modules[f"{__name__}._ops.{_name}"]
+for _old, _new in dict(bounds="bounds", reduce="group_by", sort="sort", top_k="top_k").items():
+    _sys.modules[f"{__name__}._{_old}"] = _sys.modules[f"{__name__}._ops.{_new}"]

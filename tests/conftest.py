@@ -3,6 +3,7 @@ import os
 
 import dpctl
 import front_ends
+import graphs
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,7 +12,7 @@ from pools import Pool
 
 from bench import arrays
 from sycl_algos._arrays import host
-from sycl_algos._arrays.queues import lane_for
+from sycl_algos._arrays.queues import chain_for
 from sycl_algos._system.startup import ONEAPI
 
 settings.register_profile(
@@ -68,7 +69,7 @@ def pytest_configure(config):
         ) from None
     Device.has_fp64 = queue.sycl_device.has_aspect_fp64
     if config.getoption("--exact-allocations"):
-        lane_for(queue).limit_pool(2**63, 0)
+        chain_for(queue).limit_pool(2**63, 0)
         # A checker knows the bounds of the pool's blocks, but not those of NumPy's.
         host.addresses_host_memory = lambda device: False
 
@@ -142,8 +143,8 @@ def pool(queue):
     gc.freeze()  # or each later collection would walk all of PyTorch's objects
     yield pool
     gc.unfreeze()
-    pool.lane.limit_pool(2**63, limit)
-    pool.lane.refuse_allocation(0)
+    pool.chain.limit_pool(2**63, limit)
+    pool.chain.refuse_allocation(0)
 
 
 @pytest.fixture(scope="session")
@@ -180,3 +181,12 @@ def launches(monkeypatch, capfd):
         ]
 
     return read
+
+
+@pytest.fixture
+def gpu(queue, front):
+    if queue.backend.name != "cuda":
+        pytest.skip("it needs CUDA")
+    library = graphs.Cupy() if front.sa.__name__ == "sycl_algos" else graphs.Torch()
+    yield library
+    library.release()

@@ -132,7 +132,7 @@ class StandIn(StreamPlace):
 
     def __init__(self, queue):
         self.queue = dpctl.SyclQueue(queue.sycl_context, queue.sycl_device, property="in_order")
-        super().__init__(_native.Lane.borrow_queue(self.queue.addressof_ref()), "own:0", False)
+        super().__init__(_native.Chain.borrow_queue(self.queue.addressof_ref()), "own:0", False)
         self.kept, self.requests, self.capturing, self.scopes = [], [], False, []
 
     def up(self, array):

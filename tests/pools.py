@@ -1,10 +1,11 @@
 """The pool of a queue's device."""
 
 import gc
+import itertools
 from typing import NamedTuple
 
 import sycl_algos as sa
-from sycl_algos._arrays.queues import lane_for
+from sycl_algos._arrays.queues import chain_for
 
 
 class Usage(NamedTuple):
@@ -16,10 +17,10 @@ class Usage(NamedTuple):
 
 class Pool:
     def __init__(self, queue):
-        self.lane = lane_for(queue)
+        self.chain = chain_for(queue)
 
     def usage(self):
-        return Usage(*self.lane.pool_usage())
+        return Usage(*self.chain.pool_usage())
 
     def settle(self):
         gc.collect()
@@ -32,3 +33,21 @@ class Pool:
         result = call()
         usage = self.usage()
         return usage.peak - usage.in_use, usage.in_use - before, result
+
+
+def attempts(pool, call, fewest=1):
+    """Fails each allocation of `call` in turn, and yields after each. Then the call succeeds."""
+    before = pool.settle()
+    for nth in itertools.count(1):
+        pool.chain.refuse_allocation(nth)
+        try:
+            result = call()
+        except MemoryError as error:
+            assert "cannot allocate" in str(error)
+        else:
+            assert nth > fewest
+            return result
+        finally:
+            pool.chain.refuse_allocation(0)
+        assert pool.settle() == before
+        yield

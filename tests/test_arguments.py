@@ -1,6 +1,7 @@
 """What users really pass: it means what it looks like, or it is refused."""
 
 import pickle
+import typing
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from oracles import assert_same, host
 from processes import ROOT
 
 import sycl_algos as sa
+from sycl_algos import _native
+from sycl_algos._ops.group_by import GroupOp
 
 PLAIN = np.array([0, 1, 2])
 
@@ -137,8 +140,11 @@ def test_payloads_keep_their_bits_in_any_layout(queue):
         assert (moved.dtype, moved.tobytes()) == (values.dtype, values[order].tobytes())
 
 
-def test_pickles_of_the_first_release_open():
-    *results, error = pickle.loads((ROOT / "tests/data/results_0.1.0.pickle").read_bytes())
+@pytest.mark.parametrize("release", ["0.1.0", "ff12f2d"])
+def test_stored_pickles_open(release):
+    *results, error = pickle.loads((ROOT / f"tests/data/results_{release}.pickle").read_bytes())
+    if release != "0.1.0":
+        assert results.pop().order.tolist() == [0, 2, 1]
     assert [type(each) for each in results] == [
         sa.TopK,
         sa.KeysAndValues,
@@ -150,3 +156,7 @@ def test_pickles_of_the_first_release_open():
     assert results[0].indices.tolist() == [1]
     assert isinstance(error, sa.BoundsError) and error.report.first == (0, 0, 1, 9)
     assert pickle.loads(pickle.dumps(results[4])).first == results[5]
+
+
+def test_the_annotations_name_the_table_s_operators():
+    assert set(typing.get_args(GroupOp)) == set(_native.partial_operators())

@@ -43,17 +43,17 @@ def test_the_selftest_passes_and_reaches_every_kernel(selector, launches, use_fa
         status = selftest(selector, tmp_path / "report.xml")
         assert (failures(tmp_path / "report.xml"), status) == ({}, 0)
 
-    sources = "".join(path.read_text() for path in ROOT.glob("kernels_sycl/**/*pp"))
-    names = set(
-        re.findall(
-            r'"((?:sort|top_k|sample|reduce|bags|scan|quantile|groups|bounds|offsets)\.\w+)"',
-            sources,
-        )
-    )
-    names |= set(re.findall(r'(?:launch\w*|for_each)\(\s*stream,\s*"(\w+)"', sources))
+    folders = "array", "reducer", "ops"
+    paths = [path for each in folders for path in (ROOT / "kernels_sycl" / each).rglob("*pp")]
+    code = "".join(path.read_text() for path in paths if path.name != "tuning.hpp")
+    sources = re.sub("#include.*", "", code)
+    names = {
+        *re.findall(r'"(\w+\.\w+)"', sources),
+        *re.findall(r'\(\s*launcher,\s*"(\w+)"', sources),
+    }
     unreached = set() if "nvidia" in families else set(NVIDIA_ONLY)
     if "cpu" not in families:
-        unreached |= set(re.findall(r'launch<Solo>\(\s*stream,\s*"([\w.]+)"', sources))
+        unreached |= set(re.findall(r'launch<Solo>\(\s*launcher,\s*"([\w.]+)"', sources))
         unreached |= {"top_k.pieces_alone", "top_k.rows_alone"}
         unreached -= {"sample.draw", "quantile.rows"}  # which both families have
     assert names - {launch["kernel"] for launch in launches()} == unreached

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import workload
 from hypothesis import given
 from hypothesis import strategies as st
 from layouts import layouts
@@ -11,28 +10,9 @@ from oracles import DTYPES, assert_same, host, hostile, possible, stable_order
 import sycl_algos as sa
 
 
-@pytest.mark.sanitized
-def test_every_path_of_every_function(front, rng):
-    workload.run_all(front.up, rng, front.sa)
-
-
-def test_results_are_the_library_s_arrays(front):
-    a, calls = front.up([3, 1, 3]), front.sa
-    results = [
-        calls.sort(a),
-        calls.argsort(a),
-        *calls.sort_by_key([1, 2, 3], a),
-        *calls.top_k(a, k=2),
-        calls.segment_reduce(a, [0, 3]),
-        *calls.reduce_by_segment(a, a),
-        *calls.groupby_reduce(a, a),
-        *calls.run_length_encode(a),
-        *calls.unique_all(a),
-        calls.sample(front.up(np.ones((2, 3), "f4"))),
-    ]
-    assert {type(result) for result in results} == {type(a)}
+def test_out_is_the_result(front):
     out = front.up([0, 0, 0])
-    assert calls.sort([3, 1, 2], out=out) is out
+    assert front.sa.sort([3, 1, 2], out=out) is out
     assert host(out).tolist() == [1, 2, 3]
 
 

@@ -1,11 +1,12 @@
 """The folders of kernels_sycl depend one way."""
 
+import graphlib
 import re
 
 from processes import ROOT
 
 SOURCES = ROOT / "kernels_sycl"
-LAYERS = ["core", "group", "runtime", "array", "call", "ops", "bindings"]
+LAYERS = ["core", "group", "runtime", "array", "reducer", "call", "ops", "bindings"]
 
 
 def includes(pattern):
@@ -22,6 +23,24 @@ def test_a_folder_includes_only_those_before_it():
         assert LAYERS.index(folder) <= LAYERS.index(path.parts[0]), (path, included)
         if folder == "ops" and rest[0] != path.parts[1]:
             assert rest[1] == f"{rest[0]}.hpp", "another primitive's entry point only"
+
+
+def test_the_primitives_have_no_cycle():
+    order = graphlib.TopologicalSorter()
+    for path, included in includes('"ops/(.*)/'):
+        order.add(path.parts[1], *{included} - {path.parts[1]})
+    assert len(list(order.static_order())) > 5
+
+
+def test_a_primitive_has_one_name_everywhere():
+    def modules(folder, *others):
+        found = {path.stem for path in (ROOT / "sycl_algos" / folder).glob("*.py")}
+        return found - {"__init__", *others}
+
+    primitives = {path.name for path in (SOURCES / "ops").iterdir()}
+    assert modules("_ops", "operation", "staging") == primitives
+    assert modules("_system/selftest", "data") == primitives
+    assert modules("torch/_rules", "rule") <= primitives
 
 
 def test_only_the_binding_knows_python():

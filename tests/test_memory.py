@@ -1,11 +1,9 @@
 """The pool, scratch, and running out of memory."""
 
-import itertools
-
 import numpy as np
 import pytest
-import workload
 from oracles import assert_same, offsets_of
+from pools import attempts
 from processes import python, succeeded
 
 import sycl_algos as sa
@@ -30,7 +28,7 @@ def test_the_pool_reuses_memory_and_gives_it_back(pool, up, rng):
 
 
 def test_the_cache_is_bounded(pool, up, queue):
-    pool.lane.limit_pool(2**63, 4 * MIB)
+    pool.chain.limit_pool(2**63, 4 * MIB)
     results = [sa.sort(up(np.ones(2**17 + 2**15 * step, "i8"))) for step in range(12)]
     arrays.finish(queue)
     del results
@@ -40,7 +38,7 @@ def test_the_cache_is_bounded(pool, up, queue):
 
 def test_the_cache_is_given_back_before_an_allocation_fails(pool, up):
     usage = pool.usage()
-    pool.lane.limit_pool(usage.in_use + 20 * MIB, usage.cache_limit)
+    pool.chain.limit_pool(usage.in_use + 20 * MIB, usage.cache_limit)
     sa.scan(up(np.ones(2**20, "i8")))
     assert_same(sa.scan(up(np.ones(2**21, "i8"))), np.arange(2**21) + 1)
 
@@ -181,40 +179,6 @@ def test_casting_in_windows_gives_the_bits_of_casting_first(family, up, rng):
     values, offsets = rng.standard_normal(6_000_000), [0, 5, 2_100_000, 6_000_000]
     expected = arrays.download(sa.segment_reduce(up(values.astype("f4")), offsets))
     assert_same(sa.segment_reduce(up(values), offsets, dtype="f4"), expected)
-
-
-def attempts(pool, call):
-    """Fails each allocation of `call` in turn, and yields after each. Then the call succeeds."""
-    before = pool.settle()
-    for nth in itertools.count(1):
-        pool.lane.refuse_allocation(nth)
-        try:
-            result = call()
-        except MemoryError as error:
-            assert "cannot allocate" in str(error)
-        else:
-            assert nth > 1
-            return result
-        finally:
-            pool.lane.refuse_allocation(0)
-        assert pool.settle() == before
-        yield
-
-
-def test_each_allocation_may_fail(pool, family, up, rng):
-    inputs = []
-
-    def remembering(host):
-        inputs.append((up(host), host.copy()))
-        return inputs[-1][0]
-
-    def fail_then_succeed(call, check):
-        check((yield from attempts(pool, call)))
-
-    for call, check in workload.calls(remembering, rng):
-        for _ in fail_then_succeed(call, check):
-            for array, original in inputs:
-                assert_same(array, original)
 
 
 def test_a_failed_allocation_leaves_what_is_written_in_place_untouched(pool, family, up, rng):

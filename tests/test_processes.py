@@ -170,9 +170,9 @@ def test_the_sanitizer_sees_a_write_past_the_end_of_pooled_memory(family):
     program = """
 import sys, types, numpy as np, sycl_algos as sa
 from bench import arrays
-from sycl_algos._arrays.queues import lane_for
+from sycl_algos._arrays.queues import chain_for
 queue, count = arrays.queue_for("cpu"), int(sys.argv[1])
-lane_for(queue).limit_pool(2**63, 0)
+chain_for(queue).limit_pool(2**63, 0)
 block = sa.sort(arrays.upload(np.arange(8), queue))
 interface = block.__sycl_usm_array_interface__ | {"shape": (count,)}
 out = types.SimpleNamespace(__sycl_usm_array_interface__=interface)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import dpctl
 import numpy as np
 import pytest
-import workload
+import recorded
 from oracles import assert_same
 
 import sycl_algos as sa
@@ -95,18 +95,18 @@ def test_the_backlog_stays_short(up, queue, rng):
 @pytest.mark.parametrize("queues", ["one", "one in order", "several"])
 def test_eight_threads(queue, queues):
     shared = new_queue(queue, queues == "one in order")
+    calls = [each for each in recorded.calls(queue) if recorded.arrays_in(each.arguments)]
 
     def work(seed):
         own = new_queue(queue, seed % 2) if queues == "several" else shared
-        for _ in range(2):
-            workload.run_all(lambda host: arrays.upload(host, own), np.random.default_rng(seed))
+        recorded.run_all(calls[seed:] + calls[:seed], lambda host: arrays.upload(host, own))
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(work, range(8)))
 
 
-def test_each_family_runs_its_own_kernels(family, launches, up, rng):
-    workload.run_all(up, rng)
+def test_each_family_runs_its_own_kernels(family, launches, queue):
+    recorded.check_once(queue)
     seen = launches()
     names = {launch["kernel"] for launch in seen}
     if family == "cpu":
@@ -130,8 +130,8 @@ def test_each_family_runs_its_own_kernels(family, launches, up, rng):
 
 
 @pytest.mark.parametrize("limit", [64, 100])
-def test_the_group_size_can_be_lowered(monkeypatch, use_family, launches, up, rng, limit):
+def test_the_group_size_can_be_lowered(monkeypatch, use_family, launches, queue, limit):
     use_family("gpu")
     monkeypatch.setenv("SYCL_ALGOS_MAX_GROUP_SIZE", str(limit))
-    workload.run_all(up, rng)
+    recorded.check_once(queue)
     assert max(launch["group_size"] for launch in launches()) == limit

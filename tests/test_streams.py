@@ -5,77 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from graphs import Torch
 from oracles import assert_same, host, offsets_of
 from processes import python, succeeded
 
 import sycl_algos as sa
 
 pytestmark = pytest.mark.parametrize("front", ["torch", "cupy"], indirect=True)
-
-
-class Torch:
-    def __init__(self):
-        import torch
-
-        self.xp, self.cuda = torch, torch.cuda
-        self.stream = self.cuda.Stream()
-
-    @contextlib.contextmanager
-    def side_stream(self):
-        self.cuda.synchronize()
-        with self.cuda.stream(self.stream):
-            yield
-        self.cuda.synchronize()
-
-    def capture(self, function):
-        graph = self.cuda.CUDAGraph()
-        with self.cuda.graph(graph, stream=self.stream):
-            return function(), graph.replay
-
-    def bytes(self, count):
-        return self.xp.empty(count, dtype=self.xp.uint8, device="cuda")
-
-    def release(self):
-        self.cuda.empty_cache()
-
-
-class Cupy:
-    def __init__(self):
-        import cupy
-
-        self.xp, self.cuda = cupy, cupy.cuda
-        self.stream = self.cuda.Stream(non_blocking=True)
-
-    @contextlib.contextmanager
-    def side_stream(self):
-        self.cuda.Device().synchronize()
-        with self.stream:
-            yield
-        self.stream.synchronize()
-
-    def capture(self, function):
-        with self.side_stream():
-            self.stream.begin_capture()
-            try:
-                results = function()
-            finally:
-                graph = self.stream.end_capture()
-        return results, graph.launch
-
-    def bytes(self, count):
-        return self.xp.empty(count, "u1")
-
-    def release(self):
-        self.xp.get_default_memory_pool().free_all_blocks()
-
-
-@pytest.fixture
-def gpu(queue, front):
-    if queue.backend.name != "cuda":
-        pytest.skip("it needs CUDA")
-    library = Cupy() if front.sa is sa else Torch()
-    yield library
-    library.release()
 
 
 @pytest.mark.sanitized
@@ -227,8 +163,8 @@ def test_a_stream_that_was_used_before_it_is_captured(front, gpu):
 
 def test_the_first_call_of_a_process_may_be_captured(front, gpu):
     program = f"""
-import sycl_algos{".torch" * isinstance(gpu, Torch)} as sa, test_streams
-gpu = test_streams.{type(gpu).__name__}()
+import sycl_algos{".torch" * isinstance(gpu, Torch)} as sa, graphs
+gpu = graphs.{type(gpu).__name__}()
 a = gpu.bytes(3)
 a[:] = 1
 result, replay = gpu.capture(lambda: sa.sort(a * 2) + 1)

@@ -12,10 +12,11 @@ import sycl_algos as sa
 
 torch = pytest.importorskip("torch")
 
+from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
+
 import sycl_algos.torch as st  # noqa: E402
 from sycl_algos._ops.operation import OPERATIONS  # noqa: E402
 from sycl_algos.torch import _tensors  # noqa: E402
-from sycl_algos.torch._operators import OPERATORS  # noqa: E402
 
 OFFSETS = [1, 4, 4, 5, 11]
 SEGMENTS = list(itertools.pairwise(OFFSETS))
@@ -222,6 +223,23 @@ def test_gradients_are_pytorch_s(name, backend):
     torch.testing.assert_close(*(torch.autograd.grad(y, x, weights) for y in (result, expected)))
 
 
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_gradients_through_torch_func(name):
+    shape, *functions = DIFFERENTIABLE[name]
+    batch = torch.randperm(2 * int(np.prod(shape))).float().reshape(2, *shape)
+    ours, theirs = (torch.func.grad(lambda x, f=f: f(x).square().sum()) for f in functions)
+    expected = torch.stack([theirs(x) for x in batch])
+    torch.testing.assert_close(ours(batch[0]), expected[0])
+    torch.testing.assert_close(torch.vmap(ours)(batch), expected)
+
+
+def test_each_of_several_results_adds_to_the_gradient():
+    x = torch.ones(4, requires_grad=True)
+    total, _, mean = st.segment_reduce(x, [0, 4], ("sum", "max", "mean"))
+    (total + 2 * mean).backward()
+    assert x.grad.tolist() == [1.5] * 4
+
+
 @pytest.mark.fp64
 def test_second_derivatives():
     x = torch.randn(13, dtype=torch.float64, requires_grad=True)
@@ -344,11 +362,15 @@ def operator_cases():
 
 @pytest.mark.parametrize("nth", range(24))
 def test_opcheck(nth):
-    name, arguments, options = list(operator_cases())[nth]
-    bound = inspect.signature(getattr(sa, name)).bind(*arguments, **options)
-    bound.apply_defaults()
-    operator = OPERATORS[name]
-    torch.library.opcheck(operator.overload, tuple(operator.encode(bound.arguments)))
+    class Seen(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            seen.extend([(operator, args)] * (operator.namespace == "sycl_algos"))
+            return operator(*args, **kwargs or {})
+
+    (name, arguments, options), seen = list(operator_cases())[nth], []
+    with Seen():
+        getattr(st, name)(*arguments, **options)
+    torch.library.opcheck(*seen.pop())
 
 
 def test_a_whole_graph_with_dynamic_shapes():
@@ -423,7 +445,7 @@ def test_a_bad_index_is_an_error_while_a_gradient_is_needed():
 
 def test_a_compiled_check_still_raises():
     def lookup(table, indices):
-        st.bounds_check_indices([3], indices, torch.tensor([0, 2]), "fatal")
+        st.bounds_check_indices([3], indices + 0, torch.tensor([0, 2]), "fatal")
         return table[indices.clamp(0, 2)]
 
     compiled = torch.compile(lookup, fullgraph=True)

@@ -75,6 +75,12 @@ def test_twenty_settings_compile_at_most_twice(function):
     compiled_at_most_twice(function, [(logits, uniform, n / 23) for n in range(1, 21)])
 
 
+def test_an_axis_that_varies_gets_its_own_shapes():
+    x = torch.randn(3, 4, 5, 6)
+    compiled = torch.compile(st.reduce, fullgraph=True, dynamic=True)
+    assert [compiled(x, axis=axis).shape for axis in (2, 3)] == [(3, 4, 6), (3, 4, 5)]
+
+
 def test_a_generator_in_a_whole_graph(device):
     def twice(logits, rng):
         return st.sample(logits, rng=rng), st.sample(logits, rng=rng)

@@ -7,16 +7,16 @@
 
 namespace sa {
 
-OffsetChunks chunk_offsets(const Stream& stream, Index count) {
-  return OffsetChunks(count,
-                      stream.tuning(kArrayTuning).offset_chunks_per_unit * stream.compute_units());
+OffsetChunks chunk_offsets(const Launcher& launcher, Index count) {
+  return OffsetChunks(
+      count, launcher.tuning<ArrayTuning>().offset_chunks_per_unit * launcher.compute_units());
 }
 
-OffsetSummaries summarise(Stream& stream, Indices offsets, Index count, Index limit) {
-  const OffsetChunks chunks = chunk_offsets(stream, count);
-  OffsetSummary* summaries = stream.scratch<OffsetSummary>(chunks.count);
-  launch_either(stream, "offsets.summarise", chunks.count, stream.tuning(kArrayTuning).group_size,
-                [=](auto& group) {
+OffsetSummaries summarise(Launcher& launcher, Indices offsets, Index count, Index limit) {
+  const OffsetChunks chunks = chunk_offsets(launcher, count);
+  OffsetSummary* summaries = launcher.scratch<OffsetSummary>(chunks.count);
+  launch_either(launcher, "offsets.summarise", chunks.count,
+                launcher.tuning<ArrayTuning>().group_size, [=](auto& group) {
                   const OffsetSummary summary =
                       summarise_offsets(group, offsets, chunks.range(group.id()), limit);
                   if (group.rank() == 0) summaries[group.id()] = summary;
@@ -24,35 +24,38 @@ OffsetSummaries summarise(Stream& stream, Indices offsets, Index count, Index li
   return {chunks, summaries};
 }
 
-OffsetsVerdict check_offsets(Stream& stream, Indices offsets, Index count, Index limit) {
-  const OffsetSummaries summaries = summarise(stream, offsets, count, limit);
+OffsetsVerdict check_offsets(Launcher& launcher, Indices offsets, Index count, Index limit) {
+  const OffsetSummaries summaries = summarise(launcher, offsets, count, limit);
   OffsetSummary all;
-  for (const OffsetSummary& summary : stream.download(summaries.data, summaries.chunks.count)) {
+  for (const OffsetSummary& summary : launcher.download(summaries.data, summaries.chunks.count)) {
     all = OffsetSummary::Merge{}(all, summary);
   }
   if (all.first_fault == kNowhere) return {-1, 0, all.longest};
   const Index value = offsets.typed(
-      [&](auto* data) -> Index { return stream.download(data + all.first_fault, 1)[0]; });
+      [&](auto* data) -> Index { return launcher.download(data + all.first_fault, 1)[0]; });
   return {all.first_fault, value, 0};
 }
 
-void repair_offsets(Stream& stream, Indices to, Indices from, Index count, Index limit) {
-  const OffsetSummaries summaries = summarise(stream, from, count, limit);
+void repair_offsets(Launcher& launcher, Indices to, Indices from, Index count, Index limit,
+                    bool as_lengths) {
+  const OffsetSummaries summaries = summarise(launcher, from, count, limit);
   const OffsetChunks chunks = summaries.chunks;
-  launch_either(stream, "offsets.repair", chunks.count, stream.tuning(kArrayTuning).group_size,
-                [=](auto& group) {
-                  const Index largest =
-                      surroundings(group, summaries.data, chunks.count, group.id()).largest;
-                  walk_repaired(group, from, chunks.range(group.id()), limit, largest,
-                                [&](Index i, Index, Range repaired) { to.set(i, repaired.end); });
-                });
+  const int size = launcher.tuning<ArrayTuning>().group_size;
+  launch_either(launcher, "offsets.repair", chunks.count, size, [=](auto& group) {
+    const Index largest = surroundings(group, summaries.data, chunks.count, group.id()).largest;
+    walk_repaired(group, from, chunks.range(group.id()), limit, largest,
+                  [&](Index i, Index, Range repaired) {
+                    if (i >= as_lengths)
+                      to.set(i - as_lengths, as_lengths ? repaired.size() : repaired.end);
+                  });
+  });
 }
 
-bool any_nan(Stream& stream, const void* data, DType dtype, const Rows& rows) {
+bool any_nan(Launcher& launcher, const void* data, DType dtype, const Rows& rows) {
   const Index count = rows.elements();
   if (!dtype.has_nan() || count == 0 || rows.count == 0) return false;
-  const Index block = stream.tuning(kArrayTuning).nan_block;
-  u32* found = stream.zeros<u32>(1);
+  const Index block = launcher.tuning<ArrayTuning>().nan_block;
+  u32* found = launcher.zeros<u32>(1);
   // One test for both: NaT is the only value that the flip turns into all ones.
   const bool is_time = dtype.kind == Kind::kTime;
   const u64 magnitude = (u64{1} << (8 * dtype.bytes - 1)) - 1;
@@ -62,7 +65,7 @@ bool any_nan(Stream& stream, const void* data, DType dtype, const Rows& rows) {
   const auto is_nan = [=]<class Bits>(Bits bits) {
     return ((sizeof(Bits) == 8 ? bits ^ flip : bits) & mask) > greatest;
   };
-  launch_workers(stream, "any_nan", ceil_div(count, block), [=](auto& workers) {
+  launch_workers(launcher, "any_nan", ceil_div(count, block), [=](auto& workers) {
     const Range mine = block_of(workers.id(), block, count);
     bool seen = false;
     with_width(dtype.bytes, [&]<class Bits>(Bits) {
@@ -79,7 +82,7 @@ bool any_nan(Stream& stream, const void* data, DType dtype, const Rows& rows) {
       }
     });
   });
-  return stream.download(found, 1)[0];
+  return launcher.download(found, 1)[0];
 }
 
 }  // namespace sa

@@ -69,14 +69,14 @@ struct StridedCopy {
   }
 };
 
-void copy_words(Stream& stream, std::byte* to, const std::byte* from, std::vector<CopyAxis> axes,
-                int word, bool only_changes) {
+void copy_words(Launcher& launcher, std::byte* to, const std::byte* from,
+                std::vector<CopyAxis> axes, int word, bool only_changes) {
   if (axes.size() > kKernelAxes) {
     const auto shortest = std::ranges::min_element(axes, {}, &CopyAxis::size);
     const CopyAxis axis = *shortest;
     axes.erase(shortest);
     for (Index i = 0; i < axis.size; ++i) {
-      copy_words(stream, to + i * axis.to_stride, from + i * axis.from_stride, axes, word,
+      copy_words(launcher, to + i * axis.to_stride, from + i * axis.from_stride, axes, word,
                  only_changes);
     }
     return;
@@ -85,21 +85,21 @@ void copy_words(Stream& stream, std::byte* to, const std::byte* from, std::vecto
                      word, 1,    0,           only_changes};
   std::ranges::copy(axes, kernel.axes);
   for (const CopyAxis& axis : axes) kernel.count *= axis.size;
-  kernel.block = worker_block(stream, kernel.count);
-  launch_workers(stream, "copy", ceil_div(kernel.count, kernel.block), kernel);
+  kernel.block = worker_block(launcher, kernel.count);
+  launch_workers(launcher, "copy", ceil_div(kernel.count, kernel.block), kernel);
 }
 
 }  // namespace
 
-void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes, Index item_bytes,
-          bool only_changes) {
+void copy(Launcher& launcher, void* to, const void* from, std::vector<CopyAxis> axes,
+          Index item_bytes, bool only_changes) {
   if (std::ranges::any_of(axes, [](const CopyAxis& axis) { return axis.size == 0; })) return;
   axes.insert(axes.begin(), {item_bytes, 1, 1});
   axes = simplified(std::move(axes));
   // A leading run of contiguous bytes moves in words as wide as the alignment of all else allows.
   int word = 1;
   if (!axes.empty() && axes[0].to_stride == 1 && axes[0].from_stride == 1) {
-    if (axes.size() == 1 && !only_changes) return stream.transfer(to, from, axes[0].size);
+    if (axes.size() == 1 && !only_changes) return launcher.transfer(to, from, axes[0].size);
     Index numbers = address(to) | address(from) | axes[0].size;
     for (std::size_t a = 1; a < axes.size(); ++a)
       numbers |= axes[a].to_stride | axes[a].from_stride;
@@ -107,11 +107,11 @@ void copy(Stream& stream, void* to, const void* from, std::vector<CopyAxis> axes
     axes[0] = {axes[0].size / word, word, word};
     std::erase_if(axes, [](const CopyAxis& axis) { return axis.size == 1; });
   }
-  copy_words(stream, static_cast<std::byte*>(to), static_cast<const std::byte*>(from), axes, word,
+  copy_words(launcher, static_cast<std::byte*>(to), static_cast<const std::byte*>(from), axes, word,
              only_changes);
 }
 
-void upload_by_value(Stream& stream, void* to, const void* from, Index bytes) {
+void upload_by_value(Launcher& launcher, void* to, const void* from, Index bytes) {
   for (Index first = 0; first < bytes; first += kUploadBytes) {
     const Index count = std::min(kUploadBytes, bytes - first);
     struct {
@@ -119,13 +119,14 @@ void upload_by_value(Stream& stream, void* to, const void* from, Index bytes) {
     } part{};
     std::memcpy(part.words, static_cast<const u8*>(from) + first, count);
     u8* place = static_cast<u8*>(to) + first;
-    for_each(stream, "upload", count, [=](Index i) { place[i] = part.words[i / 8] >> i % 8 * 8; });
+    for_each(launcher, "upload", count,
+             [=](Index i) { place[i] = part.words[i / 8] >> i % 8 * 8; });
   }
 }
 
-void repeat_first(Stream& stream, void* items, int item_bytes, Index count) {
-  const Index block = worker_block(stream, count - 1);
-  launch_workers(stream, "repeat_first", ceil_div(count - 1, block), [=](auto& workers) {
+void repeat_first(Launcher& launcher, void* items, int item_bytes, Index count) {
+  const Index block = worker_block(launcher, count - 1);
+  launch_workers(launcher, "repeat_first", ceil_div(count - 1, block), [=](auto& workers) {
     const Range mine = block_of(workers.id(), block, {1, count});
     with_width(item_bytes, [&]<class Bits>(Bits) {
       Bits* data = static_cast<Bits*>(items);
@@ -137,29 +138,32 @@ void repeat_first(Stream& stream, void* items, int item_bytes, Index count) {
   });
 }
 
-void saturate(Stream& stream, Indices to, PerRow from, Index count) {
-  for_each(stream, "saturate", count,
+void cap(Launcher& launcher, Indices to, Indices from, Index count, Index limit) {
+  for_each(launcher, "cap", count, [=](Index i) { to.set(i, std::min<u64>(from[i], limit)); });
+}
+
+void saturate(Launcher& launcher, Indices to, PerRow from, Index count) {
+  for_each(launcher, "saturate", count,
            [=](Index i) { to.set(i, from.clamped(i, -to.highest() - 1, to.highest())); });
 }
 
-void gather(Stream& stream, void* to, const void* from, Indices positions, Index count,
+void gather(Launcher& launcher, void* to, const void* from, Indices positions, Index count,
             Index item_bytes) {
   const int word = common_word(address(to) | address(from) | item_bytes);
   const Index words = item_bytes / word;
-  for_each(stream, "gather", count * words, [=](Index i) {
+  for_each(launcher, "gather", count * words, [=](Index i) {
     const Index item = words == 1 ? i : i / words;
     store_bits(to, word, i, load_bits(from, word, (positions[item] - item) * words + i));
   });
 }
 
-void convert(Stream& stream, void* to, DType to_dtype, const void* from, DType from_dtype,
+void convert(Launcher& launcher, void* to, DType to_dtype, const void* from, DType from_dtype,
              Index rows, Index columns, Index stride) {
   const auto through = [&]<class Number>(Number) {
-    for_each(stream, "convert", rows * columns, [=](Index i) {
+    for_each(launcher, "convert", rows * columns, [=](Index i) {
       const Index at = stride == columns ? i : i + i / columns * (stride - columns);
-      with_reader<Number>(from, from_dtype, [&](auto read) {
-        store_bits(to, to_dtype.bytes, i, bits_as(to_dtype, read(at)));
-      });
+      const Number number = RealPerRow{0, from, from_dtype}.at<Number>(at);
+      store_bits(to, to_dtype.bytes, i, bits_as(to_dtype, number));
     });
   };
   constexpr DType kDouble{Kind::kFloat, 8};

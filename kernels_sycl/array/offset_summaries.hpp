@@ -9,7 +9,7 @@ struct OffsetSummaries {
   const OffsetSummary* data;
 };
 
-OffsetChunks chunk_offsets(const Stream& stream, Index count);
-OffsetSummaries summarise(Stream& stream, Indices offsets, Index count, Index limit);
+OffsetChunks chunk_offsets(const Launcher& launcher, Index count);
+OffsetSummaries summarise(Launcher& launcher, Indices offsets, Index count, Index limit);
 
 }  // namespace sa

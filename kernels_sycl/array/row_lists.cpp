@@ -5,25 +5,25 @@
 
 namespace sa {
 
-std::array<RowList, kRowClasses> list_rows(Stream& stream, const Rows& rows,
+std::array<RowList, kRowClasses> list_rows(Launcher& launcher, const Rows& rows,
                                            std::array<Index, kRowClasses> floors) {
   std::array<RowList, kRowClasses> lists;
   if (rows.longest <= floors[0]) return lists;
   std::array<Index*, kRowClasses> members{};
-  u64* counts = stream.zeros<u64>(kRowClasses);
+  u64* counts = launcher.zeros<u64>(kRowClasses);
   for (int c = 0; c < kRowClasses; ++c) {
     if (rows.longest <= floors[c] || (c + 1 < kRowClasses && floors[c] == floors[c + 1])) continue;
     const Index most = std::min(rows.count, rows.elements() / (floors[c] + 1));
-    members[c] = stream.scratch<Index>(most);
+    members[c] = launcher.scratch<Index>(most);
     lists[c] = {most, members[c], counts + c};
   }
 
-  const ArrayTuning& tuning = stream.tuning(kArrayTuning);
+  const auto tuning = launcher.tuning<ArrayTuning>();
   const Index block = tuning.listed_block;
   // Some devices lack 64-bit atomics, and a count's low half is nearly always enough.
   const auto list = [&]<class Count>(Count) {
     launch_either(
-        stream, "list_rows", ceil_div(rows.count, block), tuning.group_size, [=](auto& group) {
+        launcher, "list_rows", ceil_div(rows.count, block), tuning.group_size, [=](auto& group) {
           const Range mine = block_of(group.id(), block, rows.count);
           const auto for_each_listed = [&](auto visit) {
             for (Index row = mine.begin + group.rank(); row < mine.end; row += group.size()) {

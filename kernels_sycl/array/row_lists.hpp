@@ -20,7 +20,7 @@ struct RowList {
 inline constexpr int kRowClasses = 4;
 
 // List c holds the rows longer than floors[c] that are in no later list. The floors must not fall.
-std::array<RowList, kRowClasses> list_rows(Stream& stream, const Rows& rows,
+std::array<RowList, kRowClasses> list_rows(Launcher& launcher, const Rows& rows,
                                            std::array<Index, kRowClasses> floors);
 
 }  // namespace sa

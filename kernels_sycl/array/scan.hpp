@@ -7,14 +7,14 @@ namespace sa {
 
 // An exclusive scan in place, for tables with an entry per tile. T{} must be the identity.
 template <class T, class Op>
-void exclusive_scan(Stream& stream, T* data, Index count, Op op) {
-  const ArrayTuning& tuning = stream.tuning(kArrayTuning);
+void exclusive_scan(Launcher& launcher, T* data, Index count, Op op) {
+  const auto tuning = launcher.tuning<ArrayTuning>();
   const Index block =
       std::max(tuning.smallest_scan_block, ceil_div(count, tuning.most_scan_blocks));
   const Index blocks = ceil_div(count, block);
-  T* totals = stream.scratch<T>(blocks);
+  T* totals = launcher.scratch<T>(blocks);
   for (const bool totals_only : {true, false}) {
-    launch_either(stream, "scan", totals_only ? blocks - 1 : blocks, tuning.group_size,
+    launch_either(launcher, "scan", totals_only ? blocks - 1 : blocks, tuning.group_size,
                   [=](auto& group) {
                     const auto share_of = [&](Index size) {
                       return block_of(group.rank(), ceil_div<Index>(size, group.size()), size);

@@ -1,28 +1,27 @@
 #pragma once
 
-#include "core/tuning.hpp"
-#include "core/types.hpp"
+#include "runtime/tuning.hpp"
 
 namespace sa {
 
-struct ArrayTuning {
-  int group_size;
-  Index offset_chunks_per_unit;
-  Index nan_block;            // keys that one group looks through
-  Index listed_block;         // rows that one group sorts into classes; under 2^16
-  Index smallest_scan_block;  // entries that one group scans
-  Index most_scan_blocks;     // few enough that each group can add up those before it
+struct ArrayTuning : Tuning {
+  Index group_size = tuned("array.group_size", 256, kGroupSize);
+  Index offset_chunks_per_unit = tuned("array.offset_chunks_per_unit", 8, kPerUnit);
+  // What one group takes: keys that may be NaN, rows to sort into classes, and entries to scan.
+  Index nan_block = tuned("array.nan_block", 1 << 14, {1 << 10, 1 << 20});
+  Index listed_block = tuned("array.listed_block", 1024, {256, 1 << 15});
+  Index smallest_scan_block = tuned("array.smallest_scan_block", 1024, {256, 1 << 16});
+  // Each group adds up those before it.
+  Index most_scan_blocks = tuned("array.most_scan_blocks", 256, {16, 1024});
 };
 
-inline constexpr ArrayTuning kAnyArrayTuning{
-    .group_size = 256,
-    .offset_chunks_per_unit = 8,
-    .nan_block = 1 << 14,
-    .listed_block = 1024,
-    .smallest_scan_block = 1024,
-    .most_scan_blocks = 256,
+struct BoundsTuning : Tuning {
+  Index group_size = tuned("bounds.group_size", 256, kGroupSize);
+  Index single_group_size = tuned("bounds.single_group_size", 512, kGroupSize);
+  // A launch costs more than a single group needs for so many offsets.
+  Index largest_single_chunk = tuned("bounds.largest_single_chunk", 16384, {1, 1 << 20});
+  Index groups_per_unit = tuned("bounds.groups_per_unit", 32, {1, 64});
+  Index smallest_block = tuned("bounds.smallest_block", 4096, {1024, 1 << 20});  // of indices
 };
-
-inline constexpr Tunings<ArrayTuning> kArrayTuning{.cpu = kAnyArrayTuning, .gpu = kAnyArrayTuning};
 
 }  // namespace sa

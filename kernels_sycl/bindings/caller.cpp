@@ -46,7 +46,10 @@ std::byte* address_in(nb::handle number) {
 Shape shape_in(nb::handle object) {
   const auto tuple = nb::cast<nb::tuple>(object);
   Shape shape;
-  for (const nb::handle number : tuple) shape.push_back(nb::cast<Index>(number));
+  for (const nb::handle number : tuple) {
+    const auto* symbol = PyLong_Check(number.ptr()) ? nullptr : nb::cast<const PySymbol*>(number);
+    shape.push_back({symbol ? symbol->value : nb::cast<Index>(number), symbol});
+  }
   return shape;
 }
 
@@ -81,10 +84,16 @@ Value value_of(const char* name, PyObject* object) {
   if (std::string_view(Py_TYPE(object)->tp_name).starts_with("numpy.bool")) {
     return {name, object, Type::kBool, PyObject_IsTrue(object)};
   }
-  return {name, object, Type::kOther};
+  if (!nb::isinstance<PySymbol>(object)) return {name, object, Type::kOther};
+  const auto* symbol = nb::inst_ptr<PySymbol>(object);
+  return {.name = name,
+          .object = object,
+          .type = Type::kInteger,
+          .integer = symbol->value,
+          .symbol = symbol};
 }
 
-class PythonCaller final : public Caller {
+class PythonCaller : public Caller {
  public:
   PythonCaller(nb::handle helpers, nb::handle arguments, nb::handle describe)
       : helpers_(helpers), arguments_(arguments), describe_(describe) {
@@ -177,23 +186,23 @@ class PythonCaller final : public Caller {
     passage_.emplace();
     place_object_ = choose_place();
     const auto& place = nb::cast<const PyPlace&>(place_object_);
-    Lane& lane = *place.lane;
-    require_alive(lane);
+    Chain& chain = *place.chain;
+    require_alive(chain);
     if (place.has_scope) {
       nb::object scope = place_object_.attr(interned("scope"))();
       scope.attr("__enter__")();
       scope_ = std::move(scope);
     }
-    if (!is_borrowed(lane)) order_ = place_object_.attr(interned("order"))();
+    if (!is_borrowed(chain)) order_ = place_object_.attr(interned("order"))();
     place_ = &place;
-    if (order_ && !order_.is_none()) order_after_pending(lane, order_);
+    if (order_ && !order_.is_none()) order_after_pending(chain, order_);
     if (holds_anything() && !is_capturing()) release_finished();
     thread_ = PyEval_SaveThread();
-    return {&lane, place.on_host, place.addresses_host};
+    return {&chain, place.on_host, place.addresses_host};
   }
 
   bool is_capturing() override {
-    if (!is_borrowed(*place_->lane)) return false;
+    if (!is_borrowed(*place_->chain)) return false;
     const Gil gil(thread_);
     return nb::cast<bool>(place_object_.attr(interned("is_capturing"))());
   }
@@ -201,7 +210,7 @@ class PythonCaller final : public Caller {
   Array make(const Shape& shape, const Element& element) override {
     Array array = Array::dense(nullptr, shape, element, place_->on_host);
     if (const auto& pooling = place_->pooling) {
-      Memory block = allocate(*place_->lane, std::max(array.bytes(), element.bytes), pooling->usm);
+      Memory block = allocate(*place_->chain, std::max(array.bytes(), element.bytes), pooling->usm);
       array.data = block.get();
       const Gil gil(thread_);
       array.object = keep(pooled_array(*pooling, handle_of(element), shape, std::move(block)));
@@ -239,7 +248,7 @@ class PythonCaller final : public Caller {
   void finish() {
     const bool submitted = thread_;
     if (submitted) PyEval_RestoreThread(std::exchange(thread_, nullptr));
-    if (submitted && !is_borrowed(*place_->lane)) finish_on_shared(*place_->lane);
+    if (submitted && !is_borrowed(*place_->chain)) finish_on_shared(*place_->chain);
     if (scope_) scope_.attr("__exit__")(nb::none(), nb::none(), nb::none());
   }
 
@@ -288,18 +297,18 @@ class PythonCaller final : public Caller {
     return help("settle", homes, handle_of(device.object), handle_of(queue.object));
   }
 
-  void finish_on_shared(Lane& lane) {
+  void finish_on_shared(Chain& chain) {
     const bool waits = place_->on_host || order_.is_none();
     bool overdue = false;
     if (!waits) {
-      overdue = sa::hold(lane, std::make_shared<Used>(std::move(held_)));
-      publish_last_step(lane, order_);
+      overdue = sa::hold(chain, std::make_shared<Used>(std::move(held_)));
+      publish_last_step(chain, order_);
     }
     {
       const nb::gil_scoped_release released;
-      if (waits) wait(lane);
-      if (overdue) wait_for_oldest(lane);
-      trim_pool(lane);
+      if (waits) wait(chain);
+      if (overdue) wait_for_oldest(chain);
+      trim_pool(chain);
     }
     if (waits) release_finished();
   }
@@ -320,7 +329,19 @@ class PythonCaller final : public Caller {
   PyThreadState* thread_ = nullptr;
 };
 
+struct Previewer final : PythonCaller {
+  struct Started {};
+
+  using PythonCaller::PythonCaller;
+  Place settle() override { throw Started{}; }
+};
+
 }  // namespace
+
+const Symbol* PySymbol::combine(Size a, char operation, Size b) const {
+  const nb::object first = object_of(a), second = object_of(b);
+  return &derived.emplace_back(0, operation == '+' ? first + second : first * second);
+}
 
 nb::handle interned(const char* literal) {
   static auto& known = *new std::unordered_map<const char*, PyObject*>;
@@ -341,6 +362,7 @@ nb::tuple run(const Operation& operation, nb::handle helpers, nb::handle argumen
   try {
     Call call(caller);
     operation.run(call);
+    call.deliver();
   } catch (...) {
     // Python's unwinding of a daemon thread is no C++ exception.
     if (!(failure = std::current_exception())) sleep_for_ever();
@@ -348,6 +370,27 @@ nb::tuple run(const Operation& operation, nb::handle helpers, nb::handle argumen
   caller.finish();
   if (failure) std::rethrow_exception(failure);
   return caller.results();
+}
+
+nb::tuple preview(const Operation& operation, nb::handle helpers, nb::handle arguments,
+                  nb::handle describe) {
+  Previewer caller(helpers, arguments, describe);
+  Call call(caller);
+  try {
+    operation.run(call);
+  } catch (Previewer::Started) {
+  }
+  nb::list results;
+  for (const auto& [shape, element, target, is_in_place, work] : call.results()) {
+    if (!element) {
+      results.append(nb::none());
+      continue;
+    }
+    results.append(nb::make_tuple(tuple_of(shape),
+                                  element == &Call::kWidestReal ? nb::none() : handle_of(*element),
+                                  target ? handle_of(target->object) : nb::none()));
+  }
+  return nb::make_tuple(call.waits(), results);
 }
 
 }  // namespace sa

@@ -72,9 +72,10 @@ nb::object blank_like(PyObject* model) {
 // the type of its memory. Its attributes cost three times as much.
 nb::tuple read_array(nb::handle object) {
   const auto& array = *reinterpret_cast<UsmArray*>(object.ptr());
-  return nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data),
-                        tuple_of(Shape(std::span(array.shape, array.rank))), array.type_number,
-                        (array.flags & UsmArray::kContiguous) != 0,
+  Shape shape;
+  for (int axis = 0; axis < array.rank; ++axis) shape.push_back(array.shape[axis]);
+  return nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data), tuple_of(shape),
+                        array.type_number, (array.flags & UsmArray::kContiguous) != 0,
                         (array.flags & UsmArray::kWritable) != 0,
                         nb::handle(reinterpret_cast<UsmMemory*>(array.memory)->queue),
                         nb::handle(array.memory).type());
@@ -124,14 +125,14 @@ nb::object pooled_array(const PyPooling& pooling, nb::handle element, const Shap
 const sycl::queue& queue_of(nb::handle queue) { return *api->queue_of(queue.ptr()); }
 
 // Both call compiled code only, so Ctrl-C cannot land in them.
-void order_after_pending(Lane& lane, nb::handle order) {
+void order_after_pending(Chain& chain, nb::handle order) {
   for (const nb::handle event : nb::list(order.attr(interned("get_submitted_events"))())) {
-    order_after(lane, *api->event_of(event.ptr()));
+    order_after(chain, *api->event_of(event.ptr()));
   }
 }
 
-void publish_last_step(Lane& lane, nb::handle order) {
-  with_last_event(lane, [&](sycl::event& last) {
+void publish_last_step(Chain& chain, nb::handle order) {
+  with_last_event(chain, [&](sycl::event& last) {
     order.attr(interned("add_to_submitted_events"))(checked(api->make_event(&last)));
   });
 }

@@ -1,10 +1,12 @@
 // sycl_algos._native. `make format` generates its stub.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 
 #include "bindings/bindings.hpp"
+#include "core/operators.hpp"
 
 namespace sa {
 namespace {
@@ -61,59 +63,57 @@ void bind_elements(nb::module_& module) {
       .def_ro("bytes", &PyElement::bytes);
 }
 
-void bind_lanes(nb::module_& module) {
-  nb::class_<PyLane>(module, "Lane")
+template <class... Arguments>
+auto on_chain(void (*function)(Chain&, Arguments...)) {
+  return [=](const PyChain& self, Arguments... arguments) { function(*self.chain, arguments...); };
+}
+
+void bind_chains(nb::module_& module) {
+  nb::class_<PyChain>(module, "Chain")
       .def_static(
-          "share_queue", [](nb::handle queue) { return PyLane{share_queue(queue_of(queue))}; },
+          "share_queue", [](nb::handle queue) { return PyChain{share_queue(queue_of(queue))}; },
           "queue"_a)
       .def_static(
           "borrow_queue",
           [](std::uintptr_t address) {
-            return PyLane{borrow_queue(*reinterpret_cast<const sycl::queue*>(address))};
+            return PyChain{borrow_queue(*reinterpret_cast<const sycl::queue*>(address))};
           },
           "address"_a)
       .def_static(
           "borrow_stream",
           [](std::string_view backend, int index, std::uintptr_t stream) {
-            return PyLane{borrow_stream(backend, index, stream)};
+            return PyChain{borrow_stream(backend, index, stream)};
           },
           "backend"_a, "index"_a, "stream"_a)
       .def_static(
           "new_stream",
           [](std::string_view backend, int index) {
-            const auto [lane, stream] = new_stream(backend, index);
-            return std::tuple(PyLane{lane}, stream);
+            const auto [chain, stream] = new_stream(backend, index);
+            return std::tuple(PyChain{chain}, stream);
           },
           "backend"_a, "index"_a)
       .def(
           "is_on_device_of",
-          [](const PyLane& self, nb::handle queue) {
-            return is_on_device_of(*self.lane, queue_of(queue));
+          [](const PyChain& self, nb::handle queue) {
+            return is_on_device_of(*self.chain, queue_of(queue));
           },
           "queue"_a)
       .def("pool_usage",
-           [](const PyLane& self) {
-             const PoolUsage usage = pool_usage(*self.lane);
+           [](const PyChain& self) {
+             const PoolUsage usage = pool_usage(*self.chain);
              return std::tuple(usage.in_use, usage.cached, usage.peak_in_use, usage.cache_limit);
            })
-      .def(
-          "limit_pool",
-          [](const PyLane& self, std::size_t capacity, std::size_t cache_limit) {
-            limit_pool(*self.lane, capacity, cache_limit);
-          },
-          "capacity"_a, "cache_limit"_a)
-      .def(
-          "refuse_allocation",
-          [](const PyLane& self, int nth) { refuse_allocation(*self.lane, nth); }, "nth"_a);
+      .def("limit_pool", on_chain(limit_pool), "capacity"_a, "cache_limit"_a)
+      .def("refuse_allocation", on_chain(refuse_allocation), "nth"_a);
 
   nb::class_<PyPlace>(module, "Place")
       .def(
           "__init__",
-          [](PyPlace* self, const PyLane& lane, bool on_host, bool addresses_host, bool has_scope,
+          [](PyPlace* self, const PyChain& chain, bool on_host, bool addresses_host, bool has_scope,
              std::optional<PyPooling> pooling) {
-            new (self) PyPlace{lane.lane, on_host, addresses_host, has_scope, std::move(pooling)};
+            new (self) PyPlace{chain.chain, on_host, addresses_host, has_scope, std::move(pooling)};
           },
-          "lane"_a, "on_host"_a, "addresses_host"_a, "has_scope"_a, "pooling"_a.none());
+          "chain"_a, "on_host"_a, "addresses_host"_a, "has_scope"_a, "pooling"_a.none());
 
   module.def("drain", [] {
     const Passage passage;
@@ -126,6 +126,27 @@ void bind_lanes(nb::module_& module) {
   module.def("empty_pools", &empty_pools, nb::call_guard<Passage, nb::gil_scoped_release>());
 }
 
+void bind_tables(nb::module_& module) {
+  module.def("partial_operators", [] {
+    std::map<std::string_view, std::optional<std::string_view>> all;
+    for (const Operator op : all_operators()) {
+      const OperatorFacts facts = facts_of(op);
+      all[facts.name] = facts.partial ? std::optional(facts_of(*facts.partial).name) : std::nullopt;
+    }
+    return all;
+  });
+  nb::enum_<Family>(module, "Family")
+      .value("cpu", Family::kCpu)
+      .value("gpu", Family::kGpu)
+      .value("nvidia", Family::kNvidia);
+  module.def("load_tuning", &load_tuning, "device"_a, "family"_a, "numbers"_a);
+  module.def("tunable_numbers", [] {
+    std::map<std::string, std::tuple<Index, Index>> all;
+    for (const auto& [name, valid] : tunable_numbers()) all[name] = {valid.low, valid.high};
+    return all;
+  });
+}
+
 }  // namespace
 
 NB_MODULE(_native, module) {
@@ -134,8 +155,12 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translate);
   bind_elements(module);
   bind_dpctl(module);
-  bind_lanes(module);
+  bind_chains(module);
   bind_gate(module);
+  bind_tables(module);
+  nb::class_<PySymbol>(module, "Symbol")
+      .def(nb::init<Index, nb::object>(), "value"_a, "open"_a)
+      .def("__repr__", [](const PySymbol& self) { return std::to_string(self.value); });
   nb::class_<PyOperation>(module, "Operation")
       .def(
           "__init__",
@@ -143,8 +168,12 @@ NB_MODULE(_native, module) {
             new (self) PyOperation{Operation::named(name), std::move(helpers)};
           },
           "name"_a, "helpers"_a)
-      .def("run", [](const PyOperation& self, const nb::dict& arguments, nb::handle describe) {
-        return run(self.operation, self.helpers, arguments, describe);
+      .def("run",
+           [](const PyOperation& self, const nb::dict& arguments, nb::handle describe) {
+             return run(self.operation, self.helpers, arguments, describe);
+           })
+      .def("preview", [](const PyOperation& self, const nb::dict& arguments, nb::handle describe) {
+        return preview(self.operation, self.helpers, arguments, describe);
       });
 }
 

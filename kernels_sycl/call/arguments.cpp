@@ -75,12 +75,6 @@ std::vector<Arguments::Out> Arguments::outs(int count) const {
   return all;
 }
 
-std::pair<Arguments::Out, Arguments::Out> Arguments::out_pair() const {
-  if (!value("out")) return {};
-  const std::vector<Out> both = outs(2);
-  return {both[0], both[1]};
-}
-
 bool Arguments::overlap(const Array& a, const Array& b) const {
   if (!intersect(a.extent(), b.extent())) return false;
   return (a.is_dense() && b.is_dense()) || caller.share_memory(a, b);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "call/caller.hpp"
 
@@ -26,11 +27,11 @@ class Arguments {
 
   template <class T>
   T choice(const char* name, std::initializer_list<Option<T>> options) const {
-    return choice(value(name), options);
+    return choice<T>(value(name), options);
   }
 
   template <class T>
-  T choice(const Value& given, std::initializer_list<Option<T>> options) const {
+  T choice(const Value& given, std::span<const Option<T>> options) const {
     for (const Option<T>& option : options) {
       if (given.type == Value::Type::kText && given.text == option.name) return option.value;
     }
@@ -52,7 +53,6 @@ class Arguments {
   using Out = std::optional<Array>;
   Out out() const { return written(value("out"), Use::kWritten); }
   std::vector<Out> outs(int count) const;
-  std::pair<Out, Out> out_pair() const;
   // An array that is read, and written in place.
   Out updated(const char* name) const { return written(value(name), Use::kUpdated); }
 

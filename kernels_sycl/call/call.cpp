@@ -40,15 +40,31 @@ Operation::Operation(std::string_view name, void (*run)(Call&)) : run(run) {
 
 const Operation& Operation::named(std::string_view name) { return *operations().at(name); }
 
-Stream& Call::start() {
-  const Settings settings = Settings::from_environment();
-  place_ = caller.settle();
-  return stream_.emplace(*place_.lane, settings, caller);
+const Element Call::kWidestReal{"the widest float", Kind::kFloat, 8, &kWidestReal};
+
+Result& Call::result(const Result& stated) {
+  if (stated.target && stated.target->on_host)
+    will_wait("to write to a host array. Pass one that is on the device.");
+  return results_.emplace_back(stated);
 }
 
-void Call::will_wait(const char* what) {
-  if (caller.is_capturing())
-    throw DeviceError("a graph is being captured, so the call cannot wait ", what);
+Result& Call::result_of_found_length(const Element& element, const Shape& row) {
+  waits_for_ =
+      "for the length of its result, which depends on the data. Make it outside the graph.";
+  return result(row.with(0, 0), element);
+}
+
+Launcher& Call::start() {
+  const Settings settings = Settings::from_environment();
+  place_ = caller.settle();
+  launcher_.emplace(*place_.chain, settings, caller);
+  if (waits_for_ && caller.is_capturing())
+    throw DeviceError("a graph is being captured, so the call cannot wait ", waits_for_);
+  for (Result& result : results_) {
+    if (result.element == &kWidestReal)
+      result.element = &caller.element(launcher_->device().has_fp64 ? "float64" : "float32");
+  }
+  return *launcher_;
 }
 
 bool Call::is_addressed(const Array& array) const {
@@ -57,7 +73,7 @@ bool Call::is_addressed(const Array& array) const {
 
 Array Call::scratch(const Shape& shape, const Element& element) {
   require_possible(shape, element);
-  return Array::dense(stream_->scratch<std::byte>(shape.product() * element.bytes), shape,
+  return Array::dense(launcher_->scratch<std::byte>(shape.product() * element.bytes), shape,
                       *element.native, false);
 }
 
@@ -96,8 +112,8 @@ Array Call::dense(const Array& array) {
 Indices Call::indices(const Array& array) {
   const Array own = dense(array);
   if (own.element->kind == Kind::kSigned && own.element->bytes >= 4) return as_indices(own);
-  const Indices wide{stream_->scratch<Index>(own.size())};
-  saturate(*stream_, wide, as_numbers(own), own.size());
+  const Indices wide{launcher_->scratch<Index>(own.size())};
+  saturate(*launcher_, wide, as_numbers(own), own.size());
   return wide;
 }
 
@@ -110,90 +126,91 @@ void Call::copy(const Array& to, const Array& from, bool only_changes) {
     for (int axis = 0; axis < to.rank(); ++axis) {
       axes.push_back({to.shape[axis], to.strides[axis], from.strides[axis]});
     }
-    return sa::copy(*stream_, to.data, from.data, std::move(axes), to.element->bytes, only_changes);
+    return sa::copy(*launcher_, to.data, from.data, std::move(axes), to.element->bytes,
+                    only_changes);
   }
   const bool directly = to.is_dense() && !only_changes;
   const Array landing = directly ? to : host_scratch(to.shape, *to.element);
-  stream_->transfer_and_wait(landing.data, from.data, to.bytes());
+  launcher_->transfer_and_wait(landing.data, from.data, to.bytes());
   if (!directly) caller.copy_on_host(to, landing, only_changes);
 }
 
 void Call::upload(const Array& to, const Array& from) {
   const Index bytes = to.bytes();
   const std::byte* source = readable(from).data;
-  const bool borrowed = is_borrowed(*place_.lane);
+  const bool borrowed = is_borrowed(*place_.chain);
   if (borrowed ? bytes <= kMostBorrowedByValue || caller.is_capturing()
-               : bytes <= kUploadBytes && stream_->gpu_kernels()) {
-    return upload_by_value(*stream_, to.data, source, bytes);
+               : bytes <= kUploadBytes && launcher_->gpu_kernels()) {
+    return upload_by_value(*launcher_, to.data, source, bytes);
   }
-  if (borrowed) return stream_->transfer_and_wait(to.data, source, bytes);
+  if (borrowed) return launcher_->transfer_and_wait(to.data, source, bytes);
   // A call with device results returns before the upload, and the caller may then write.
   if (!place_.on_host && source == from.data) {
     source = static_cast<std::byte*>(
         std::memcpy(host_scratch(to.shape, *to.element).data, source, bytes));
   }
-  stream_->transfer(to.data, source, bytes);
+  launcher_->transfer(to.data, source, bytes);
 }
 
 Array Call::made(const Shape& shape, const Element& element) {
   const Array array = caller.make(shape, place_.on_host ? element : *element.native);
   if (!array.on_host) {
-    stream_->poison(array.data, array.bytes());
+    launcher_->poison(array.data, array.bytes());
   } else {
     ask_for_huge_pages(array.data, array.bytes());
-    if (stream_->settings().poisons)
-      std::fill_n(array.data, array.bytes(), std::byte{Stream::kPoison});
+    if (launcher_->settings().poisons)
+      std::fill_n(array.data, array.bytes(), std::byte{Launcher::kPoison});
   }
   return array;
 }
 
-Output Call::output(const Out& out, const Shape& shape, const Element& element, int axis,
-                    const Array* may_replace) {
-  require_possible(shape, element);
-  if (out && out->element != &element && (out->on_host || out->element != element.native)) {
+const Array& Call::make(Result& result, int axis, const Array* may_replace) {
+  if (!result.element) return result.work;
+  const auto& [shape, element, out, is_in_place, work] = result;
+  require_possible(shape, *element);
+  if (out && out->element != element && (out->on_host || out->element != element->native)) {
     throw TypeError(out->name, " has dtype ", out->element->name, ", but the result has ",
-                    element.name);
+                    element->name);
   }
-  if (out && out->shape != shape) {
+  if (out && out->shape != shape)
     throw ValueError(out->name, " has shape ", out->shape, ", but the result has ", shape);
-  }
-  if (out && out->on_host)
-    will_wait("to write to a host array. Pass an `out` that is on the device.");
-  Array target = out ? *out : made(shape, element);
-  if (axis != target.rank() - 1) target = target.with_last(axis);
+  Array& target = out ? *result.target : result.target.emplace(made(shape, *element));
+  if (axis >= 0 && axis != target.rank() - 1) target = target.with_last(axis);
 
-  void* result = target.object;
   const bool replaces = may_replace && may_replace->data == target.data;
   if (is_addressed(target) && target.is_dense() && target.bytes() > 0 &&
       overlaps(read_, target) == replaces && !overlaps(written_, target)) {
     written_.push_back(target.extent());
-    return {std::move(target), {}, result};
+    return result.work = target;
   }
-  // A result whose length depends on the data is made in the middle of an algorithm's Phase.
-  std::byte* work = stream_->lasting(target.size() * element.bytes);
-  return {Array::dense(work, target.shape, *element.native, false), target, result};
+  stage(result);
+  if (is_in_place) copy(work, target);
+  return work;
 }
 
-Output Call::output(const Shape& shape, const Element& element) {
-  return output({}, shape, element, static_cast<int>(shape.size()) - 1);
+// A result whose length is found is made in the middle of an algorithm's Phase.
+void Call::stage(Result& result) {
+  if (result.work.element && !result.work.object) return;
+  const Array& target = *result.target;
+  result.work = Array::dense(launcher_->lasting(target.bytes()), target.shape,
+                             *target.element->native, false);
 }
 
-void Call::deliver(const Output& output) {
-  if (output.target) copy(*output.target, output.work);
-  caller.give(output.result);
+void Call::write_back(const Result& result) {
+  if (result.target && !result.work.object) copy(*result.target, result.work, result.is_in_place);
 }
 
-Output Call::update(const Array& array) {
-  if (is_addressed(array) && array.is_dense() && array.bytes() > 0 && !overlaps(read_, array) &&
-      !overlaps(written_, array)) {
-    written_.push_back(array.extent());
-    return {array, {}, array.object};
+void Call::give_numbers(std::span<const Index> numbers) {
+  results_.clear();
+  caller.give(nullptr);
+  for (const Index number : numbers) caller.give_number(number);
+}
+
+void Call::deliver() {
+  for (const Result& result : results_) {
+    write_back(result);
+    caller.give(result.target ? result.target->object : nullptr);
   }
-  return {staged(array), array, array.object};
-}
-
-void Call::write_back(const Output& updated) {
-  if (updated.target) copy(*updated.target, updated.work, true);
 }
 
 }  // namespace sa

@@ -1,54 +1,75 @@
 // One call of a primitive: how its arrays get to the kernels and back.
 //
-// An entry point reads its arguments, starts, makes its inputs dense, plans its outputs, submits
-// its kernels and delivers. Kernels never see an array that they write overlap another that they
-// use: whichever of the two is named later is staged in scratch.
+// An entry point reads its arguments, states its results and whether it waits, and starts. That is
+// where a tracer stops it. It then makes its inputs dense and its results, and submits its kernels.
+// Kernels never see an array that they write overlap another that they use: whichever of the two is
+// named later is staged in scratch.
 #pragma once
+
+#include <list>
 
 #include "call/arguments.hpp"
 #include "core/rows.hpp"
 
 namespace sa {
 
-struct Output {
-  Array work;                   // what the kernels write: dense, with the rows along its last axis
-  std::optional<Array> target;  // where that must then go, if anywhere
-  void* result;
+struct Result {
+  // The array itself, which the kernels change. Only what they changed is written back.
+  static Result in_place(const Array& array) { return {array.shape, array.element, array, true}; }
+
+  Shape shape;
+  const Element* element;       // null if the result is None
+  std::optional<Array> target;  // the caller's array, once there is one
+  bool is_in_place = false;
+  Array work = {};  // what the kernels write: dense, with the rows along its last axis
 };
 
 class Call : public Arguments {
  public:
   using Arguments::Arguments;
 
-  // Once all arrays have been read.
-  Stream& start();
-  Stream& stream() { return *stream_; }
+  // Stands for the dtype of a mean of integers, until the device is known.
+  static const Element kWidestReal;
+
+  // The results are given in the order in which they are stated.
+  Result& result(const Result& stated);
+  Result& result(const Shape& shape, const Element& element, const Out& out = {}) {
+    return result({shape, &element, out});
+  }
+  // One with as many rows as the kernels find. The call waits for that number.
+  Result& result_of_found_length(const Element& element, const Shape& row = {});
+  // `what` says why, and how to avoid it.
+  void will_wait(const char* what) { waits_for_ = waits_for_ ? waits_for_ : what; }
+  const std::list<Result>& results() const { return results_; }
+  bool waits() const { return waits_for_; }
+
+  Launcher& start();
+  Launcher& launcher() { return *launcher_; }
   // If so, the call waits in any case.
   bool gives_host_arrays() const { return place_.on_host; }
-  // What a mean of integers has.
-  const Element& widest_real() const {
-    return caller.element(stream_->device().has_fp64 ? "float64" : "float32");
-  }
-  // Before any step that makes the host wait. `what` says why, and how to avoid it.
-  void will_wait(const char* what);
 
   Array scratch(const Shape& shape, const Element& element);
   // An input as the kernels need it, copied only if it must be.
   Array dense(const Array& array);
   // The same, widened to int64 unless it is that or int32.
   Indices indices(const Array& array);
-  // A host array, dense, for the host to read.
+  // A host array, dense, for the host to read. The call need not have started.
   Array readable(const Array& array);
 
-  // The kernels can write over the dense input `may_replace`, if the result lies exactly there.
-  Output output(const Out& out, const Shape& shape, const Element& element, int axis,
-                const Array* may_replace = nullptr);
-  Output output(const Shape& shape, const Element& element);
-  void deliver(const Output& output);
-
-  // An input that the kernels change in place. Only what they changed is written back.
-  Output update(const Array& array);
-  void write_back(const Output& updated);
+  // Gives the result its `work`, whose last axis is the result's `axis`. The kernels can write over
+  // the dense input `may_replace`, if the result lies exactly there.
+  const Array& make(Result& result, int axis = -1, const Array* may_replace = nullptr);
+  // The same for one whose length has now been found.
+  const Array& make_found(Result& result, Index length) {
+    return result.shape[0] = length, make(result);
+  }
+  // The kernels will not write to the caller's own array.
+  void stage(Result& result);
+  void write_back(const Result& result);
+  // None and these, in place of the results.
+  void give_numbers(std::span<const Index> numbers);
+  // After the entry point.
+  void deliver();
 
  private:
   void copy(const Array& to, const Array& from, bool only_changes = false);
@@ -59,12 +80,15 @@ class Call : public Arguments {
   void upload(const Array& to, const Array& from);
 
   Place place_{};
-  std::optional<Stream> stream_;
+  std::optional<Launcher> launcher_;
+  std::list<Result> results_;
+  const char* waits_for_ = nullptr;
   std::vector<Range> read_;     // the caller's memory that kernels use directly
   std::vector<Range> written_;  // likewise
 };
 
 inline Indices as_indices(const Array& dense) { return {dense.data, dense.element->bytes == 8}; }
+inline Index* as_positions(const Array& dense) { return reinterpret_cast<Index*>(dense.data); }
 inline PerRow as_numbers(const Array& dense) { return {0, dense.data, dense.dtype()}; }
 
 // An entry point. Defining one makes it known by its name.

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "core/array.hpp"
-#include "runtime/lane.hpp"
+#include "runtime/chain.hpp"
 
 namespace sa {
 
@@ -19,8 +19,10 @@ struct Value {
   bool saturated = false;  // whether it is only the nearest
   std::string_view text = {};
   double real = 0;
+  const Symbol* symbol = nullptr;  // of an integer
 
   explicit operator bool() const { return type != Type::kNone; }
+  Size size() const { return {integer, symbol}; }
   bool is_sequence() const { return type == Type::kTuple || type == Type::kList; }
 };
 
@@ -32,7 +34,7 @@ enum class Use {
 
 // Where a call runs.
 struct Place {
-  Lane* lane;
+  Chain* chain;
   bool on_host;         // the results are host arrays, so the call waits
   bool addresses_host;  // and its kernels can use host arrays as they are
 };

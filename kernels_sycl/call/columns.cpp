@@ -40,4 +40,8 @@ KeyColumns::KeyColumns(const Call& call, bool as_numpy) {
   rows = arrays[0].size();
 }
 
+void KeyColumns::state_results(Call& call) {
+  for (const Array& each : arrays) results.push_back(&call.result_of_found_length(*each.element));
+}
+
 }  // namespace sa

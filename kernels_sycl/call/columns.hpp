@@ -11,8 +11,13 @@ Array keys_of(const Call& call);
 struct KeyColumns {
   // Several are a tuple of arrays. `as_numpy` also takes a list of them, or the rows of one array.
   KeyColumns(const Call& call, bool as_numpy);
+  explicit KeyColumns(const Array& column) : arrays{column}, rows(column.size()) {}
+
+  // For each column, a result with its distinct keys.
+  void state_results(Call& call);
 
   std::vector<Array> arrays;
+  std::vector<Result*> results;
   Index rows;
   bool is_tuple = false;
 };

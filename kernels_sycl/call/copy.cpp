@@ -9,11 +9,11 @@ const Operation kCopy("copy", [](Call& call) {
   if (call.value("like")) call.array("like");
   const Array array = call.array("a");
   const Call::Out out = call.out();
-  Stream& stream = call.start();
   call.will_wait("to copy between the host and the device.");
+  Launcher& launcher = call.start();
   const Array from = array.on_host ? call.readable(array) : call.dense(array);
   const Array to = out ? *out : call.caller.make(array.shape, *array.element->native);
-  stream.transfer_and_wait(to.data, from.data, from.bytes());
+  launcher.transfer_and_wait(to.data, from.data, from.bytes());
   call.caller.give(to.object);
 });
 

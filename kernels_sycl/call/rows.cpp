@@ -2,8 +2,6 @@
 
 #include <charconv>
 
-#include "array/array.hpp"
-
 namespace sa {
 namespace {
 
@@ -40,34 +38,48 @@ void require_within(const char* name, double number, Interval allowed) {
                    allowed.holds_high ? "]" : ")");
 }
 
-Segmentation segments_of(Call& call, const Array& given, Index length, bool check) {
-  const Index entries = given.size();
-  if (check && !given.on_host) call.will_wait("to check offsets. Pass check=False.");
-  const Array offsets = given.on_host ? call.readable(given) : given;
-  const Indices indices = call.indices(offsets);
-  if (!check && !offsets.on_host) return {indices, entries - 1, {}};
-  const OffsetsVerdict verdict = offsets.on_host
-                                     ? check_on_host(as_numbers(offsets), entries, length)
-                                     : check_offsets(call.stream(), indices, entries, length);
-  if (verdict.first_fault < 0) return {indices, entries - 1, verdict.longest};
-  const bool saturated =
-      verdict.fault_value == kMax<Index> && given.element->kind == Kind::kUnsigned;
-  throw ValueError("offsets[", verdict.first_fault, "] is ", saturated ? "at least " : "",
-                   verdict.fault_value, "; offsets must not decrease, and must lie in [0, ", length,
-                   "]");
+Offsets::Offsets(Call& call, const char* parts, Index length, bool check)
+    : array(call.offsets(parts)),
+      count(array.shape.at(0) + -1),
+      partition_{length, count.value},
+      check_(check && !array.on_host) {
+  if (check_) call.will_wait("to check offsets. Pass check=False.");
+  if (array.on_host)
+    accept(check_on_host(as_numbers(array = call.readable(array)), array.size(), length));
 }
 
-Layout::Layout(const Call& call, const Array& keys) : flattens_(!call.value("axis")) {
-  shape = flattens_ ? Shape{keys.size()} : keys.shape;
+Partition Offsets::stage(Call& call) {
+  partition_.offsets = call.indices(array);
+  if (check_) require_valid(call);
+  partition_.is_trusted = longest.has_value();
+  return partition_;
+}
+
+void Offsets::require_valid(Call& call) {
+  accept(check_offsets(call.launcher(), partition_.offsets, array.size(), partition_.elements));
+}
+
+void Offsets::accept(OffsetsVerdict verdict) {
+  longest = verdict.longest;
+  if (verdict.first_fault < 0) return;
+  const bool saturated =
+      verdict.fault_value == kMax<Index> && array.element->kind == Kind::kUnsigned;
+  throw ValueError("offsets[", verdict.first_fault, "] is ", saturated ? "at least " : "",
+                   verdict.fault_value, "; offsets must not decrease, and must lie in [0, ",
+                   partition_.elements, "]");
+}
+
+Layout::Layout(Call& call, const Array& keys) : flattens_(!call.value("axis")) {
+  shape = flattens_ ? Shape{keys.shape.elements()} : keys.shape;
   if (!flattens_) axis = call.axis(shape.size());
-  length = longest = shape[axis];
+  length = shape[axis];
   outer = shape.without(axis);
+  const bool check = call.flag("check");
   if (!call.value("offsets")) return;
   if (shape.size() != 1) {
     throw ValueError("with offsets, ", keys.name, " must be 1-D, but it has shape ", shape);
   }
-  offsets = call.offsets("segments");
-  outer = {offsets->size() - 1};
+  outer = {offsets.emplace(call, "segments", length, check).count};
 }
 
 Array Layout::dense(Call& call, const Array& array) const {
@@ -75,17 +87,10 @@ Array Layout::dense(Call& call, const Array& array) const {
                                                : call.dense(array.with_last(axis));
 }
 
-Rows Layout::rows(Call& call, bool check) {
+Rows Layout::rows(Call& call) {
   if (!offsets) return Rows::uniform(outer.product(), length);
-  Segmentation segments = segments_of(call, *offsets, length, check);
-  if (!segments.longest) {
-    const Indices given = segments.offsets;
-    segments.offsets.data = call.stream().scratch<std::byte>((segments.count + 1) * given.bytes());
-    repair_offsets(call.stream(), segments.offsets, given, segments.count + 1, length);
-  }
-  longest = segments.longest.value_or(length);
-  return {
-      .count = segments.count, .length = length, .longest = longest, .offsets = segments.offsets};
+  const Partition segments = repaired(call.launcher(), offsets->stage(call));
+  return {segments.count, length, longest(), segments.offsets};
 }
 
 Array with_axis_in_place(const Array& array, int axis, Index& step) {
@@ -181,7 +186,7 @@ const Element& viewed_element(const Call& call, const Array& array) {
   return call.caller.element("bfloat16");
 }
 
-Ordering::Ordering(const Call& call, const Array& keys, const Element& read_as, bool descending)
+Ordering::Ordering(Call& call, const Array& keys, const Element& read_as, bool descending)
     : element(&read_as), name_(keys.name) {
   if (element->kind != Kind::kBfloat) require_ordered(keys);
   const auto policy = call.choice<NanPolicy>(
@@ -189,12 +194,12 @@ Ordering::Ordering(const Call& call, const Array& keys, const Element& read_as, 
       {{"last", NanPolicy::kLast}, {"largest", NanPolicy::kLargest}, {"raise", NanPolicy::kRaise}});
   order = {element->dtype(), descending, descending && policy == NanPolicy::kLargest};
   refuses_nan_ = policy == NanPolicy::kRaise && order.dtype.has_nan();
+  if (refuses_nan_) call.will_wait("to look for a NaN. Pass another nan_policy.");
 }
 
 void Ordering::refuse_nan(Call& call, const Array& dense, const Rows& rows) const {
   if (!refuses_nan_) return;
-  call.will_wait("to look for a NaN. Pass another nan_policy.");
-  if (any_nan(call.stream(), dense.data, order.dtype, rows)) {
+  if (any_nan(call.launcher(), dense.data, order.dtype, rows)) {
     throw ValueError(name_, " holds a ", order.dtype.is_float() ? "NaN" : "NaT",
                      ", and nan_policy is 'raise'");
   }

@@ -2,37 +2,50 @@
 // per-row arguments, `view_as` and `nan_policy`.
 #pragma once
 
+#include "array/array.hpp"
 #include "call/call.hpp"
 #include "core/order.hpp"
-#include "group/convert.hpp"
+#include "reducer/reducer.hpp"
 
 namespace sa {
 
-struct Segmentation {
-  Indices offsets;
-  Index count;
-  std::optional<Index> longest;  // unknown if the offsets have not been checked
-};
+// The offsets of segments within `length` elements. On the host they are always checked, as that
+// needs no wait.
+class Offsets {
+ public:
+  Offsets(Call& call, const char* parts, Index length, bool check);
 
-// Host offsets are always checked, as that needs no wait.
-Segmentation segments_of(Call& call, const Array& offsets, Index length, bool check);
+  Partition stage(Call& call);
+  // Of device offsets, once they are staged. It waits.
+  void require_valid(Call& call);
+
+  Array array;
+  Size count;
+  std::optional<Index> longest;  // known once they have been checked
+
+ private:
+  void accept(OffsetsVerdict verdict);
+
+  Partition partition_;
+  bool check_;
+};
 
 // How an array falls into rows. `shape` and `axis` are those after any flattening.
 class Layout {
  public:
-  Layout(const Call& call, const Array& keys);
+  Layout(Call& call, const Array& keys);
 
   // `array` has the keys' shape.
   Array dense(Call& call, const Array& array) const;
-  // With offsets, it also finds `longest`.
-  Rows rows(Call& call, bool check);
+  Rows rows(Call& call);
+  // By all that is known so far.
+  Index longest() const { return offsets ? offsets->longest.value_or(length) : length; }
 
   Shape shape;
   int axis = 0;
   Index length;
-  Index longest;
   Shape outer;  // with an element for each row
-  std::optional<Array> offsets;
+  std::optional<Offsets> offsets;
 
  private:
   bool flattens_;
@@ -86,9 +99,9 @@ const Element& viewed_element(const Call& call, const Array& array);
 
 class Ordering {
  public:
-  Ordering(const Call& call, const Array& keys, bool descending)
+  Ordering(Call& call, const Array& keys, bool descending)
       : Ordering(call, keys, viewed_element(call, keys), descending) {}
-  Ordering(const Call& call, const Array& keys, const Element& read_as, bool descending);
+  Ordering(Call& call, const Array& keys, const Element& read_as, bool descending);
 
   // Under nan_policy="raise" it waits, and throws if a row has one.
   void refuse_nan(Call& call, const Array& dense, const Rows& rows) const;

@@ -1,63 +1,87 @@
 #pragma once
 
-#include <span>
 #include <utility>
 
 #include "core/errors.hpp"
 
 namespace sa {
 
-// A number for each axis. It is not a std::vector, whose allocations took a tenth of a small call.
+struct Size;
+
+// A size that a tracer leaves open.
+struct Symbol {
+  virtual const Symbol* combine(Size a, char operation, Size b) const = 0;
+};
+
+// What a result's shape is made of, so that a tracer can follow it. `value` is then an example.
+struct Size {
+  Size(Index value = 0, const Symbol* symbol = nullptr) : value(value), symbol(symbol) {}
+
+  friend Size operator+(Size a, Size b) { return {Index(u64(a.value) + b.value), a.with('+', b)}; }
+  friend Size operator*(Size a, Size b) { return {Index(u64(a.value) * b.value), a.with('*', b)}; }
+
+  const Symbol* with(char operation, Size b) const {
+    return symbol || b.symbol ? (symbol ? symbol : b.symbol)->combine(*this, operation, b)
+                              : nullptr;
+  }
+
+  Index value;
+  const Symbol* symbol;
+};
+
+// A size for each axis. It is not a std::vector, whose allocations took a tenth of a small call.
 class Shape {
  public:
-  static constexpr std::size_t kMostAxes = 64;  // as in NumPy
+  static constexpr int kMostAxes = 64;  // as in NumPy
 
   Shape() {}
-  explicit Shape(std::span<const Index> numbers) {
-    for (const Index number : numbers) push_back(number);
+  Shape(std::initializer_list<Size> sizes) {
+    for (const Size size : sizes) push_back(size);
   }
-  Shape(std::initializer_list<Index> numbers) : Shape(std::span(numbers)) {}
   Shape(const Shape& other) { *this = other; }
 
   Shape& operator=(const Shape& other) {
+    for (int axis = 0; axis < other.size_; ++axis)
+      numbers_[axis] = other[axis], symbols_[axis] = other.symbols_[axis];
     size_ = other.size_;
-    for (std::size_t axis = 0; axis < size_; ++axis) numbers_[axis] = other[axis];
     return *this;
   }
 
-  std::size_t size() const { return size_; }
+  int size() const { return size_; }
   const Index* begin() const { return numbers_; }
   const Index* end() const { return numbers_ + size_; }
-  Index operator[](std::size_t axis) const { return numbers_[axis]; }
-  Index& operator[](std::size_t axis) { return numbers_[axis]; }
+  Index operator[](int axis) const { return numbers_[axis]; }
+  Index& operator[](int axis) { return numbers_[axis]; }
+  Size at(int axis) const { return {numbers_[axis], symbols_[axis]}; }
   bool operator==(const Shape& other) const { return std::ranges::equal(*this, other); }
 
-  void push_back(Index number) {
+  void push_back(Size size) {
     if (size_ == kMostAxes) throw ValueError("an array has more than ", kMostAxes, " axes");
-    numbers_[size_++] = number;
+    numbers_[size_] = size.value;
+    symbols_[size_++] = size.symbol;
   }
 
-  Index product() const {
-    u64 count = 1;
-    for (const Index size : *this) count *= size;
+  Size elements() const {
+    Size count = 1;
+    for (int axis = 0; axis < size_; ++axis) count = count * at(axis);
     return count;
   }
+  Index product() const { return elements().value; }
 
-  Shape with(int axis, Index number) const {
-    Shape longer = *this;
-    longer.push_back(number);
-    std::rotate(longer.numbers_ + axis, longer.numbers_ + size_, longer.numbers_ + size_ + 1);
+  Shape with(int place, Size size) const {
+    Shape longer;
+    for (int axis = 0; axis <= size_; ++axis)
+      longer.push_back(axis == place ? size : at(axis - (axis > place)));
     return longer;
   }
 
-  Shape without(int axis) const {
-    Shape shorter = *this;
-    std::copy(begin() + axis + 1, end(), shorter.numbers_ + axis);
-    --shorter.size_;
+  Shape without(int place) const {
+    Shape shorter;
+    for (int axis = 1; axis < size_; ++axis) shorter.push_back(at(axis - (axis <= place)));
     return shorter;
   }
 
-  Shape with_last(int axis) const { return without(axis).with(size_ - 1, numbers_[axis]); }
+  Shape with_last(int axis) const { return without(axis).with(size_ - 1, at(axis)); }
 
   // Of an array in C order.
   Shape strides(Index item_bytes) const {
@@ -75,8 +99,9 @@ class Shape {
   }
 
  private:
-  std::size_t size_ = 0;
+  int size_ = 0;
   Index numbers_[kMostAxes];
+  const Symbol* symbols_[kMostAxes];
 };
 
 }  // namespace sa

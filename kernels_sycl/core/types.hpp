@@ -93,6 +93,6 @@ SA_INLINE decltype(auto) with_width(int bytes, Body body) {
                                              : body(u8{});
 }
 
-class Stream;
+class Launcher;
 
 }  // namespace sa

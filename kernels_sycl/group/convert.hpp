@@ -6,8 +6,6 @@
 
 namespace sa {
 
-SA_INLINE float bfloat_to_float(u16 bits) { return __builtin_bit_cast(float, u32{bits} << 16); }
-
 SA_INLINE float half_to_float(u16 half) {
 #ifdef __NVPTX__
   float value;
@@ -63,37 +61,6 @@ SA_INLINE float narrow_for_half(double value) {
   return __builtin_bit_cast(float, (__builtin_bit_cast(u32, nearest) - too_far) | 1);
 }
 
-// Calls `body(read)`, where `read(i)` is element i as a Number. An integer Number reads only
-// integers, and float does not read float64.
-template <class Number, class Body>
-SA_INLINE void with_reader(const void* data, DType dtype, Body body) {
-  const auto read_as = [&]<class Stored>(Stored, auto convert) {
-    [[clang::always_inline]] body(
-        [=](Index i) { return static_cast<Number>(convert(static_cast<const Stored*>(data)[i])); });
-  };
-  const auto as_is = [](auto stored) { return stored; };
-  if constexpr (std::is_floating_point_v<Number>) {
-    if (dtype.is_float()) {
-      if (dtype.bytes == 2) {
-        return read_as(u16{}, [=](u16 bits) {
-          return dtype.kind == Kind::kBfloat ? bfloat_to_float(bits) : half_to_float(bits);
-        });
-      }
-      if (dtype.bytes == 4) return read_as(float{}, as_is);
-      return read_as(Number{}, as_is);
-    }
-  }
-  const bool is_signed = dtype.kind == Kind::kSigned;
-  const bool is_bool = dtype.kind == Kind::kBool;
-  with_width(dtype.bytes, [&]<class Bits>(Bits) {
-    read_as(Bits{}, [=](Bits bits) {
-      if (sizeof(Bits) == 1 && is_bool) return static_cast<Number>(bits != 0);
-      return is_signed ? static_cast<Number>(static_cast<std::make_signed_t<Bits>>(bits))
-                       : static_cast<Number>(bits);
-    });
-  });
-}
-
 SA_INLINE u64 load_bits(const void* data, int bytes, Index i) {
   return with_width(bytes,
                     [&]<class Bits>(Bits) -> u64 { return static_cast<const Bits*>(data)[i]; });
@@ -120,7 +87,7 @@ struct RealPerRow {
       return word;
     } else {
       if (dtype.kind == Kind::kUnsigned) return word;
-      if (dtype.kind == Kind::kBfloat) return bfloat_to_float(word);
+      if (dtype.kind == Kind::kBfloat) return __builtin_bit_cast(float, u32(word) << 16);
       if (dtype.bytes == 2) return half_to_float(word);
       if (dtype.bytes == 4) return __builtin_bit_cast(float, static_cast<u32>(word));
       if constexpr (sizeof(Real) == 8) return __builtin_bit_cast(Real, word);

@@ -73,45 +73,4 @@ SA_INLINE void clear_table(const SubGroup& sub, Count* table) {
   }
 }
 
-// Calls `visit(digit, count of all lower digits, its own count)` for each digit.
-template <class Visit>
-SA_INLINE void scan_digits(const Team& team, const u32* table, Visit visit) {
-  u32 lower = 0;
-  for (int base = 0; base < kDigits; base += team.size()) {
-    const int digit = base + team.rank();
-    const u32 count = digit < kDigits ? table[digit] : 0;
-    const Scanned<u32> scanned = team.scan(count, 0u, Plus{});
-    if (digit < kDigits) visit(digit, lower + scanned.before, count);
-    lower += scanned.total;
-  }
-}
-
-// The digit that the k-th key has, how many keys have a lower one, and how many share it.
-template <class Count>
-struct Pick {
-  u32 digit;
-  Count lower;
-  Count equal;
-};
-
-// One sub-group reads a table of at least k keys; k counts from 1.
-template <class Count>
-SA_INLINE Pick<Count> pick_digit(const SubGroup& sub, const Count* table, Count k) {
-  const int share = kDigits / sub.width();
-  const Count* mine =
-      static_cast<const Count*>(__builtin_assume_aligned(table + sub.lane() * share, kPackBytes));
-  Count sum = 0;
-#pragma unroll
-  for (int i = 0; i < share; ++i) sum += mine[i];
-  const Count upto = sub.inclusive_scan(sum, Plus{});
-  Pick<Count> pick{};
-  Count lower = upto - sum;
-#pragma unroll
-  for (int i = 0; i < share; ++i) {
-    if (lower < k) pick = {static_cast<u32>(sub.lane() * share + i), lower, mine[i]};
-    lower += mine[i];
-  }
-  return sub.from_lane(pick, sycl::ctz(sub.ballot(upto >= k)));
-}
-
 }  // namespace sa

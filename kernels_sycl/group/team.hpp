@@ -1,6 +1,8 @@
 // The three kinds of work-group that a kernel can be written for, and parts of a team.
 #pragma once
 
+#include <utility>
+
 #include "group/atomics.hpp"
 #include "group/local_memory.hpp"
 #include "group/sub_group.hpp"
@@ -170,6 +172,19 @@ class Team : public Workers {
 
   std::byte* exchange_;
 };
+
+// Each item takes a share of `count` entries, and calls `visit(i, the amounts before i)` for its
+// own in order. It returns the total, and is no barrier.
+template <class Group, class Amount, class Visit>
+SA_INLINE auto scan_entries(const Group& group, u32 count, Amount amount, Visit visit) {
+  const u32 share = ceil_div<u32>(count, group.size()) | 1;  // odd, to spread over the banks
+  const u32 first = std::min(group.rank() * share, count), end = std::min(first + share, count);
+  decltype(amount(0)) mine = 0;
+  for (u32 i = first; i < end; ++i) mine += amount(i);
+  auto [before, total] = group.scan(mine, decltype(mine){0}, Plus{});
+  for (u32 i = first; i < end; ++i) visit(i, std::exchange(before, before + amount(i)));
+  return total;
+}
 
 // 2^`shift` neighbouring items of a team, which share a task that is too small for all of it.
 class Squad {

@@ -1,7 +1,7 @@
 // What pending calls hold. A host task for each call would do this job at many times the cost.
 #include <deque>
 
-#include "runtime/lane_state.hpp"
+#include "runtime/chain_state.hpp"
 
 namespace sa {
 namespace {
@@ -16,7 +16,7 @@ struct Pending {
 
 struct Backlogs {
   std::mutex mutex;
-  std::map<std::shared_ptr<Lane>, std::deque<Pending>> of_lanes;  // none is empty
+  std::map<std::shared_ptr<Chain>, std::deque<Pending>> of_chains;  // none is empty
 };
 
 Backlogs& backlogs() {
@@ -26,50 +26,50 @@ Backlogs& backlogs() {
 
 }  // namespace
 
-bool hold(Lane& lane, Held held) {
+bool hold(Chain& chain, Held held) {
   const std::lock_guard lock(backlogs().mutex);
-  std::deque<Pending>& backlog = backlogs().of_lanes[lane.shared_from_this()];
-  backlog.push_back({lane.last_event(), std::move(held)});
+  std::deque<Pending>& backlog = backlogs().of_chains[chain.shared_from_this()];
+  backlog.push_back({chain.last_event(), std::move(held)});
   return backlog.size() > kLongestBacklog;
 }
 
-void wait_for_oldest(Lane& lane) {
+void wait_for_oldest(Chain& chain) {
   std::unique_lock lock(backlogs().mutex);
-  const auto found = backlogs().of_lanes.find(lane.shared_from_this());
-  if (found == backlogs().of_lanes.end() || found->second.size() <= kLongestBacklog) return;
+  const auto found = backlogs().of_chains.find(chain.shared_from_this());
+  if (found == backlogs().of_chains.end() || found->second.size() <= kLongestBacklog) return;
   sycl::event overdue = found->second.rbegin()[kLongestBacklog].last_step;
   lock.unlock();
-  lane.device.attempt([&] { wait_for(overdue, lane.device.handle); });
+  chain.device.attempt([&] { wait_for(overdue, chain.device.handle); });
 }
 
 bool holds_anything() {
   const std::lock_guard lock(backlogs().mutex);
-  return !backlogs().of_lanes.empty();
+  return !backlogs().of_chains.empty();
 }
 
 void release_finished() {
   std::vector<Held> released;  // after the lock, since a finaliser may call us
   const std::lock_guard lock(backlogs().mutex);
-  auto& of_lanes = backlogs().of_lanes;
-  for (auto entry = of_lanes.begin(); entry != of_lanes.end();) {
-    auto& [lane, backlog] = *entry;
-    lane->device.attempt([&] {
+  auto& of_chains = backlogs().of_chains;
+  for (auto entry = of_chains.begin(); entry != of_chains.end();) {
+    auto& [chain, backlog] = *entry;
+    chain->device.attempt([&] {
       for (; !backlog.empty() && is_finished(backlog.front().last_step); backlog.pop_front()) {
         released.push_back(std::move(backlog.front().held));
       }
     });
-    if (backlog.empty()) released.push_back(lane);
-    entry = backlog.empty() ? of_lanes.erase(entry) : std::next(entry);
+    if (backlog.empty()) released.push_back(chain);
+    entry = backlog.empty() ? of_chains.erase(entry) : std::next(entry);
   }
 }
 
 void wait_for_held() {
-  std::vector<std::shared_ptr<Lane>> busy;
+  std::vector<std::shared_ptr<Chain>> busy;
   {
     const std::lock_guard lock(backlogs().mutex);
-    for (const auto& [lane, backlog] : backlogs().of_lanes) busy.push_back(lane);
+    for (const auto& [chain, backlog] : backlogs().of_chains) busy.push_back(chain);
   }
-  for (const std::shared_ptr<Lane>& lane : busy) wait(*lane);
+  for (const std::shared_ptr<Chain>& chain : busy) wait(*chain);
 }
 
 }  // namespace sa

@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "group/team.hpp"
-#include "runtime/stream.hpp"
+#include "runtime/launcher.hpp"
 
 namespace sa {
 
@@ -82,66 +82,66 @@ using EntryFor =
     std::conditional_t<std::is_same_v<Group, Solo>, SoloEntry<Kernel>, Entry<Group, Kernel>>;
 
 template <class Group, class Kernel>
-KernelLimits limits_of(const Stream& stream) {
+KernelLimits limits_of(const Launcher& launcher) {
   static const sycl::kernel_id& id =
       *new sycl::kernel_id(sycl::get_kernel_id<EntryFor<Group, Kernel>>());
-  return stream.limits(id, std::is_same_v<Group, Solo>);
+  return launcher.limits(id, std::is_same_v<Group, Solo>);
 }
 
 // What a kernel's own parts may take of a group's local memory. If they take all of it, a team has
 // at most 32 sub-groups.
-inline std::size_t free_local_bytes(const Stream& stream) {
-  return stream.device().local_bytes - bytes_taken(Team::reserve);
+inline std::size_t free_local_bytes(const Launcher& launcher) {
+  return launcher.device().local_bytes - bytes_taken(Team::reserve);
 }
 
 // The largest team of at most `wanted` items that the compiled kernel, the user and local memory
 // allow. A team is a power of two of whole sub-groups. `lay_out` is the kernel's.
 template <class Kernel, class LayOut>
-int team_size(const Stream& stream, Index wanted, LayOut lay_out) {
-  const KernelLimits kernel = limits_of<Team, Kernel>(stream);
+int team_size(const Launcher& launcher, Index wanted, LayOut lay_out) {
+  const KernelLimits kernel = limits_of<Team, Kernel>(launcher);
   const int width = kernel.sub_group_width;
   const auto fits = [&](int size) {
     LocalMemory memory(size, width);
     Team::reserve(memory);
     lay_out(memory);
-    return memory.bytes() <= stream.device().local_bytes;
+    return memory.bytes() <= launcher.device().local_bytes;
   };
-  const int most = std::min(kernel.group_size, stream.settings().max_group_size);
+  const int most = std::min(kernel.group_size, launcher.settings().max_group_size);
   int size = std::bit_floor<u32>(std::min<Index>(std::max<Index>(wanted, width), most));
   while (size >= width && !fits(size)) size /= 2;
   if (size < width || width > SubGroup::kWidest) {
-    throw DeviceError(stream.device().name,
+    throw DeviceError(launcher.device().name,
                       " cannot hold a work-group of the GPU kernels (sub-group ", width, ")",
-                      stream.settings().family ? ". Unset SYCL_ALGOS_KERNELS." : "");
+                      launcher.settings().family ? ". Unset SYCL_ALGOS_KERNELS." : "");
   }
   return size;
 }
 
 // For a kernel without local memory, or whose `lay_out` is static.
 template <class Kernel>
-int team_size(const Stream& stream, Index wanted) {
-  return team_size<Kernel>(stream, wanted, [](LocalMemory& memory) {
+int team_size(const Launcher& launcher, Index wanted) {
+  return team_size<Kernel>(launcher, wanted, [](LocalMemory& memory) {
     if constexpr (UsesLocalMemory<Kernel>) Kernel::lay_out(memory);
   });
 }
 
 template <class Kernel>
-int team_size(const Stream& stream, const Kernel& kernel, Index wanted) {
-  return team_size<Kernel>(stream, wanted, [&](LocalMemory& memory) { kernel.lay_out(memory); });
+int team_size(const Launcher& launcher, const Kernel& kernel, Index wanted) {
+  return team_size<Kernel>(launcher, wanted, [&](LocalMemory& memory) { kernel.lay_out(memory); });
 }
 
 template <class Group, class Kernel>
   requires(std::is_same_v<Group, Solo> && !kHasSolos)
-void launch(Stream&, const char*, Launch, const Kernel&) {}
+void launch(Launcher&, const char*, Launch, const Kernel&) {}
 
 template <class Group, class Kernel>
-void launch(Stream& stream, const char* name, Launch launch, const Kernel& kernel) {
+void launch(Launcher& launcher, const char* name, Launch launch, const Kernel& kernel) {
   if (launch.groups == 0) return;
-  const KernelLimits limits = limits_of<Group, Kernel>(stream);
+  const KernelLimits limits = limits_of<Group, Kernel>(launcher);
   LocalMemory memory(launch.group_size, limits.sub_group_width);
   Group::reserve(memory);
   if constexpr (UsesLocalMemory<Kernel>) kernel.lay_out(memory);
-  if (stream.settings().log_launches) {
+  if (launcher.settings().log_launches) {
     std::fprintf(stderr,
                  "sycl_algos: launch %s groups=%ld group_size=%d kernel_limit=%d local_bytes=%zu "
                  "sub_group=%d\n",
@@ -159,61 +159,59 @@ void launch(Stream& stream, const char* name, Launch launch, const Kernel& kerne
                            EntryFor<Group, Kernel>{Entry<Group, Kernel>{
                                kernel, {packs, handler}, launch.first_id + first, launch.groups}});
     };
-    stream.submit(std::ref(enqueue), limits.code);
+    launcher.submit(std::ref(enqueue), limits.code);
   }
 }
 
 // For a kernel that is written for any group: teams in the GPU family, else single items.
 template <class Kernel>
-void launch_either(Stream& stream, const char* name, Index groups, int wanted_size,
+void launch_either(Launcher& launcher, const char* name, Index groups, int wanted_size,
                    const Kernel& kernel) {
-  if (stream.gpu_kernels()) {
-    launch<Team>(stream, name, {groups, team_size<Kernel>(stream, wanted_size)}, kernel);
+  if (launcher.gpu_kernels()) {
+    launch<Team>(launcher, name, {groups, team_size<Kernel>(launcher, wanted_size)}, kernel);
   } else {
-    launch<Solo>(stream, name, {groups, 1}, kernel);
+    launch<Solo>(launcher, name, {groups, 1}, kernel);
   }
 }
 
-struct WorkerTuning {
-  int group_size;
-  Index groups_per_unit;  // an item takes more than one step only once there are this many
-  Index most_steps;       // for one item
-  Index fewest_steps;     // for one group. Few steps are spread over the compute units.
-};
-
-inline constexpr Tunings<WorkerTuning> kWorkerTuning{
-    .cpu = {.group_size = 1, .groups_per_unit = 16, .most_steps = kMax<Index>, .fewest_steps = 1},
-    .gpu = {.group_size = 256, .groups_per_unit = 64, .most_steps = 8, .fewest_steps = 32},
+struct WorkerTuning : Tuning {
+  Index group_size = family == Family::kCpu ? 1 : tuned("workers.group_size", 256, kGroupSize);
+  // An item takes several steps only once there are so many groups, and then no more than so many.
+  Index groups_per_unit = tuned("workers.groups_per_unit", 16, 64, kPerUnit);
+  Index most_steps = tuned("workers.most_steps", kMax<int>, 8, kThreshold);
+  // Of one group. Few steps are spread over the compute units.
+  Index fewest_steps = tuned("workers.fewest_steps", 1, 32, {1, 1024});
 };
 
 // For a kernel whose items share nothing.
 template <class Kernel>
-int workers_size(const Stream& stream, int wanted) {
-  return std::min(
-      {wanted, limits_of<Workers, Kernel>(stream).group_size, stream.settings().max_group_size});
+int workers_size(const Launcher& launcher, int wanted) {
+  return std::min({wanted, limits_of<Workers, Kernel>(launcher).group_size,
+                   launcher.settings().max_group_size});
 }
 
 template <class Kernel>
-void launch_workers(Stream& stream, const char* name, Index groups, const Kernel& kernel) {
-  if (groups == 0 || !stream.gpu_kernels()) return launch<Solo>(stream, name, {groups, 1}, kernel);
-  const int size = workers_size<Kernel>(stream, stream.tuning(kWorkerTuning).group_size);
-  launch<Workers>(stream, name, {groups, size}, kernel);
+void launch_workers(Launcher& launcher, const char* name, Index groups, const Kernel& kernel) {
+  if (groups == 0 || !launcher.gpu_kernels())
+    return launch<Solo>(launcher, name, {groups, 1}, kernel);
+  const int size = workers_size<Kernel>(launcher, launcher.tuning<WorkerTuning>().group_size);
+  launch<Workers>(launcher, name, {groups, size}, kernel);
 }
 
 // How many of `count` independent steps one group of workers should take.
-inline Index worker_block(const Stream& stream, Index count) {
-  const WorkerTuning& tuning = stream.tuning(kWorkerTuning);
-  const Index items = tuning.groups_per_unit * tuning.group_size * stream.compute_units();
-  if (const Index share = count / stream.compute_units(); share < tuning.group_size)
+inline Index worker_block(const Launcher& launcher, Index count) {
+  const auto tuning = launcher.tuning<WorkerTuning>();
+  const Index items = tuning.groups_per_unit * tuning.group_size * launcher.compute_units();
+  if (const Index share = count / launcher.compute_units(); share < tuning.group_size)
     return std::max<Index>(std::bit_floor<u64>(share), tuning.fewest_steps);
   return tuning.group_size * std::clamp<Index>(ceil_div(count, items), 1, tuning.most_steps);
 }
 
 // Calls `step(i)` on the device for every i below `count`, in no order.
 template <class Step>
-void for_each(Stream& stream, const char* name, Index count, Step step) {
-  const Index block = worker_block(stream, count);
-  launch_workers(stream, name, ceil_div(count, block), [=](auto& workers) {
+void for_each(Launcher& launcher, const char* name, Index count, Step step) {
+  const Index block = worker_block(launcher, count);
+  launch_workers(launcher, name, ceil_div(count, block), [=](auto& workers) {
     const Range mine = block_of(workers.id(), block, count);
     for (Index i = mine.begin + workers.rank(); i < mine.end; i += workers.size()) step(i);
   });

@@ -40,7 +40,7 @@ Pool::Pool(sycl::context context, sycl::device device)
   usage_.cache_limit = device_bytes_ / kCacheShare;
 }
 
-Pool::Allocation Pool::take(std::size_t wanted, Usm usm, u64 lane) {
+Pool::Allocation Pool::take(std::size_t wanted, Usm usm, u64 chain) {
   const auto refuse = [&] {
     return MemoryError("cannot allocate ", wanted, " bytes on ",
                        device_.get_info<sycl::info::device::name>(), ", which has ", device_bytes_,
@@ -55,7 +55,7 @@ Pool::Allocation Pool::take(std::size_t wanted, Usm usm, u64 lane) {
     bytes = exact ? wanted : std::min(size_class(wanted), std::max(wanted, largest_block_));
     const auto stop = cache_.upper_bound({usm, exact ? bytes : bytes + bytes / 16});
     for (auto entry = cache_.lower_bound({usm, bytes}); entry != stop; ++entry) {
-      if (entry->second.lane != lane && !is_finished(entry->second.last_use)) continue;
+      if (entry->second.chain != chain && !is_finished(entry->second.last_use)) continue;
       const Allocation found = entry->second.allocation;
       cache_.erase(entry);
       usage_.cached -= found.bytes;
@@ -80,12 +80,12 @@ Pool::Allocation Pool::take(std::size_t wanted, Usm usm, u64 lane) {
   return {data, bytes, usm};
 }
 
-void Pool::give(Allocation allocation, u64 lane, sycl::event last_use) {
+void Pool::give(Allocation allocation, u64 chain, sycl::event last_use) {
   const std::lock_guard lock(mutex_);
   usage_.in_use -= allocation.bytes;
   usage_.cached += allocation.bytes;
   cache_.emplace(std::pair(allocation.usm, allocation.bytes),
-                 Cached{allocation, lane, ++clock_, std::move(last_use)});
+                 Cached{allocation, chain, ++clock_, std::move(last_use)});
 }
 
 void Pool::trim() {

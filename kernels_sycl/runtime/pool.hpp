@@ -4,8 +4,8 @@
 #include <mutex>
 #include <sycl/sycl.hpp>
 
+#include "runtime/chain.hpp"
 #include "runtime/events.hpp"
-#include "runtime/lane.hpp"
 
 namespace sa {
 
@@ -23,10 +23,10 @@ class Pool {
 
   Pool(sycl::context context, sycl::device device);
 
-  Allocation take(std::size_t bytes, Usm usm, u64 lane);
-  // The same lane may reuse the memory at once, since its steps are ordered; other lanes may once
+  Allocation take(std::size_t bytes, Usm usm, u64 chain);
+  // The same chain may reuse the memory at once, since its steps are ordered; other chains may once
   // `last_use` has finished.
-  void give(Allocation allocation, u64 lane, sycl::event last_use);
+  void give(Allocation allocation, u64 chain, sycl::event last_use);
 
   // Frees the oldest idle blocks until the cache is within its limit. It waits for no kernel.
   void trim();
@@ -40,7 +40,7 @@ class Pool {
  private:
   struct Cached {
     Allocation allocation;
-    u64 lane;
+    u64 chain;
     u64 age;
     sycl::event last_use;
   };

@@ -2,8 +2,7 @@
 
 #include <optional>
 
-#include "core/tuning.hpp"
-#include "core/types.hpp"
+#include "runtime/tuning.hpp"
 
 namespace sa {
 

@@ -12,7 +12,7 @@ from .. import _dpctl
 from .elements import Element, element_of
 from .lossless import require_lossless
 from .place import Allocation, Description, Place, Shape, cannot_allocate, draw_on_host
-from .queues import choose_queue, lane_for
+from .queues import chain_for, choose_queue
 
 
 def _read(name: str, given: Any) -> Any:
@@ -75,7 +75,7 @@ NUMPY = HostLibrary(make, None, draw_on_host)
 class HostPlace(Place):
     def __init__(self, library: HostLibrary, queue: Any) -> None:
         in_place = addresses_host_memory(queue.sycl_device)
-        super().__init__(lane_for(queue), on_host=True, addresses_host=in_place)
+        super().__init__(chain_for(queue), on_host=True, addresses_host=in_place)
         self.order = functools.partial(_dpctl.order_of, queue)
         self._library = library
 

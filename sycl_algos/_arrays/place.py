@@ -40,9 +40,9 @@ def draw_on_host(rng: Any, shape: Shape) -> Any:
 
 
 class Place(_native.Place):
-    """A lane, and the kind of array that results on it are.
+    """A chain, and the kind of array that results on it are.
 
-    On a lane that is shared with dpctl the call also uses `order`. On a borrowed one it uses what
+    On a chain that is shared with dpctl the call also uses `order`. On a borrowed one it uses what
     streams.StreamPlace adds.
     """
 
@@ -50,15 +50,15 @@ class Place(_native.Place):
 
     def __init__(
         self,
-        lane: _native.Lane,
+        chain: _native.Chain,
         *,
         on_host: bool = False,
         addresses_host: bool = False,
         has_scope: bool = False,
         pooling: _native.Pooling | None = None,
     ) -> None:
-        super().__init__(lane, on_host, addresses_host, has_scope, pooling)
-        self.lane = lane
+        super().__init__(chain, on_host, addresses_host, has_scope, pooling)
+        self.chain = chain
 
     def make(self, shape: Shape, steps: Shape, element: Element) -> Allocation:
         """A new array in C order, whose strides in elements are `steps`. Not with `pooling`."""
@@ -80,7 +80,7 @@ class DevicePlace(Place):
         raise NotImplementedError
 
     def for_host_arrays(self) -> Place:
-        """The same lane, with NumPy's results."""
+        """The same chain, with NumPy's results."""
         raise NotImplementedError
 
 

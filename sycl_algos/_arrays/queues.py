@@ -1,4 +1,4 @@
-"""dpctl's queues: which one a call names, and our lane on each."""
+"""dpctl's queues: which one a call names, and our chain on each."""
 
 import functools
 import os
@@ -13,19 +13,19 @@ from .._system import startup
 
 # Reentrant, because the garbage collector may run a finaliser that calls us.
 _lock = threading.RLock()
-_lanes: dict[Any, _native.Lane] = {}
+_chains: dict[Any, _native.Chain] = {}
 
 
-def lane_for(queue: Any) -> _native.Lane:
+def chain_for(queue: Any) -> _native.Chain:
     with _lock:
-        if queue not in _lanes:
+        if queue not in _chains:
             _dpctl.start_ordering(queue)
-            _lanes.setdefault(queue, _native.Lane.share_queue(queue))
-        return _lanes[queue]
+            _chains.setdefault(queue, _native.Chain.share_queue(queue))
+        return _chains[queue]
 
 
 def known_queues() -> list[Any]:
-    return list(_lanes)
+    return list(_chains)
 
 
 def why_absent() -> str:

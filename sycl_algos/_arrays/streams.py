@@ -33,8 +33,8 @@ class StreamPlace(DevicePlace):
     submitted its steps.
     """
 
-    def __init__(self, lane: _native.Lane, device: str, is_current: bool) -> None:
-        super().__init__(lane, has_scope=not is_current)
+    def __init__(self, chain: _native.Chain, device: str, is_current: bool) -> None:
+        super().__init__(chain, has_scope=not is_current)
         self.device = device  # as the library names it
 
     def allocate(self, size: int) -> Allocation:
@@ -74,7 +74,7 @@ class StreamPlace(DevicePlace):
             if given is None or (name == "device" and str(given) in self._names()):
                 continue
             queue, names_a_queue = queue_named(name, given)
-            if names_a_queue or not self.lane.is_on_device_of(queue):
+            if names_a_queue or not self.chain.is_on_device_of(queue):
                 raise _dpctl.ExecutionPlacementError(
                     f"{name}={given!r} contradicts the arrays, which run on {self.library}'s "
                     f"current stream on {self.device}"
@@ -102,10 +102,10 @@ class CudaPlace(StreamPlace):
         has_our_plugin = _has_our_plugin(self.backend)
         with self.as_current():
             if not has_our_plugin and self.is_capturing():
-                lane, self._fork = _fork_for(self.backend, index, stream)
+                chain, self._fork = _fork_for(self.backend, index, stream)
             else:
-                lane = _native.Lane.borrow_stream(self.backend, index, stream)
-        super().__init__(lane, f"cuda:{index}", is_current and self._fork is None)
+                chain = _native.Chain.borrow_stream(self.backend, index, stream)
+        super().__init__(chain, f"cuda:{index}", is_current and self._fork is None)
         if self._fork is None:
             _places[type(self), index, stream, is_current] = self
             return
@@ -139,13 +139,13 @@ def cuda_place(kind: type[CudaPlace], index: int, stream: int, is_current: bool)
 
 
 @functools.cache
-def _fork_for(backend: str, index: int, stream: int) -> tuple[_native.Lane, int]:
-    return _native.Lane.new_stream(backend, index)
+def _fork_for(backend: str, index: int, stream: int) -> tuple[_native.Chain, int]:
+    return _native.Chain.new_stream(backend, index)
 
 
 class _HostArraysOnStream(Place):
     def __init__(self, stream: StreamPlace) -> None:
-        super().__init__(stream.lane, on_host=True, has_scope=True)
+        super().__init__(stream.chain, on_host=True, has_scope=True)
         self.allocate, self.is_capturing = stream.allocate, stream.is_capturing
         self.scope = stream.scope
 

@@ -13,7 +13,7 @@ from .._native import Usm
 from .elements import Element, element_of
 from .host import NUMPY, host_place
 from .place import Description, DevicePlace, Place
-from .queues import choose_queue, lane_for
+from .queues import chain_for, choose_queue
 
 # In the order of dpctl's rule: a result has the first of these that an input has.
 _USM_TYPES = {
@@ -51,7 +51,7 @@ class UsmPlace(DevicePlace):
         self._queue, self._for_dpnp = queue, for_dpnp
         self._memory_type = memory_type if memory_type in _USM_TYPES else next(iter(_USM_TYPES))
         usm, wrap = _USM_TYPES[self._memory_type], _dpctl.as_dpnp if for_dpnp else None
-        super().__init__(lane_for(queue), pooling=_native.Pooling(usm, _Models(queue, usm), wrap))
+        super().__init__(chain_for(queue), pooling=_native.Pooling(usm, _Models(queue, usm), wrap))
         self.order = functools.partial(_dpctl.order_of, queue)
 
     def joined(self, homes: list[tuple[str, Any, bool]], device: Any, sycl_queue: Any) -> Place:

@@ -1,22 +1,24 @@
 from typing import Any, Literal
 
-from .._arrays.place import Describe
 from .bounds import bad_index
-from .operation import Arguments, Array, Device, Operation, Parts
+from .operation import Array, Device, Operation, Parts, never
 from .sort import KeysAndValues
 
-
-def _checked(name: str) -> Operation[Any]:
-    def finish(parts: Parts, arguments: Arguments, describe: Describe) -> Any:
-        if parts[0] is None:
-            raise bad_index(name, "indices", parts, in_bags=True)
-        return parts[0] if len(parts) == 1 else KeysAndValues(*parts)
-
-    return Operation(name, finish)
+__all__ = ["embedding_bag", "embedding_bag_grad"]
 
 
-_EMBEDDING_BAG = _checked("embedding_bag")
-_EMBEDDING_BAG_GRAD: Operation[KeysAndValues] = _checked("embedding_bag_grad")
+def _checked(name: str, parts: Parts) -> Parts:
+    if parts[0] is None:
+        raise bad_index(name, "indices", parts, in_bags=True)
+    return parts
+
+
+_EMBEDDING_BAG = Operation("embedding_bag", lambda parts, *_: _checked("embedding_bag", parts)[0])
+_EMBEDDING_BAG_GRAD = Operation(
+    "embedding_bag_grad",
+    lambda parts, *_: KeysAndValues(*_checked("embedding_bag_grad", parts)),
+    never,
+)
 
 
 def embedding_bag(

@@ -6,6 +6,8 @@ from .._arrays.streams import StreamPlace
 from .operation import Arguments, Array, Device, Operation, Parts
 from .staging import to_host
 
+__all__ = ["BoundsError", "BoundsFault", "BoundsReport", "BoundsWarning", "bounds_check_indices"]
+
 _NAME = "bounds_check_indices"
 
 
@@ -146,7 +148,13 @@ def _report(parts: Parts, arguments: Arguments, describe: Describe) -> BoundsRep
     return report
 
 
-_BOUNDS_CHECK_INDICES = Operation(_NAME, _report)
+def _wrote(parts: Parts, arguments: Arguments) -> bool:
+    found = None if parts[0] is not None else _Findings(*parts[1:])
+    refuses = arguments["bad_offsets"] == "raise"
+    return not found or not (found.bad_table >= 0 or (refuses and found.bad_offsets))
+
+
+_BOUNDS_CHECK_INDICES = Operation(_NAME, _report, wrote=_wrote, is_a_check=True)
 
 
 def bounds_check_indices(

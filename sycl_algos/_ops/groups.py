@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .. import _arrays
@@ -7,12 +8,13 @@ from .operation import (
     Columns,
     Device,
     DType,
-    Flags,
     NanPolicy,
     Operation,
     Parts,
-    giving_array,
+    never,
 )
+
+__all__ = ["Groups", "group", "lexsort"]
 
 
 class Groups(NamedTuple):
@@ -38,8 +40,8 @@ def _groups(parts: Parts, arguments: Arguments, describe: Describe) -> Groups:
     return Groups(parts[:-2] if key_parts(arguments["keys"]) else parts[0], *parts[-2:])
 
 
-_GROUP = Operation("group", _groups)
-_LEXSORT = giving_array("lexsort")
+_GROUP = Operation("group", _groups, never)
+_LEXSORT: Operation[Any] = Operation("lexsort")
 
 
 def group(keys: Columns, /, *, device: Device = None, sycl_queue: Any = None) -> Groups:
@@ -65,7 +67,7 @@ def lexsort(
     keys: Columns,
     /,
     *,
-    descending: Flags = False,
+    descending: bool | Sequence[bool] = False,
     nan_policy: NanPolicy = "last",
     index_dtype: DType = "int64",
     device: Device = None,

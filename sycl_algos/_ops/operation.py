@@ -1,23 +1,21 @@
 """How a public function reaches its native entry point, which reads the arguments by name."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
 
 from numpy.exceptions import AxisError
 
 from .. import _arrays, _dpctl, _native
-from .._arrays.place import Describe
+from .._arrays.place import Describe, Shape
 from .._errors import DeviceError
 
-# sycl_algos.torch makes its operators' schemas from the annotations.
-Array = Annotated[Any, "array"]
-PerRow = Annotated[Any, "an integer, or an array with one for each row"]
-RealPerRow = Annotated[Any, "a real number, or an array with one for each row"]
-Columns = Annotated[Any, "an array, or a sequence of them"]
-Flags = Annotated[Any, "a flag, or a sequence of them"]
-DType = Annotated[Any, "dtype"]
-Number = Annotated[Any, "number"]
-Device = Annotated[Any, "device"]
+Array = Any
+PerRow = Any  # an integer, or an array with one for each row
+RealPerRow = Any  # likewise, a real number
+Columns = Any  # an array, or a tuple of them
+DType = Any
+Device = Any
 NanPolicy = Literal["last", "largest", "raise"]
 
 Arguments = dict[str, Any]
@@ -44,13 +42,43 @@ def named(function: str, error: Exception) -> Exception:
     return error
 
 
-class Operation(Generic[_Result]):
-    """`finish` makes the function's result from the parts that the entry point gave."""
+def first_part(parts: Parts, arguments: Arguments, describe: Describe) -> Any:
+    return parts[0]
 
-    def __init__(self, name: str, finish: Callable[[Parts, Arguments, Describe], _Result]) -> None:
-        self.name, self.finish = name, finish
-        self._run = _native.Operation(name, _arrays).run
-        OPERATIONS[name] = self
+
+def parts_as(result: type[_Result]) -> Callable[[Parts, Arguments, Describe], _Result]:
+    """`result` is a named tuple."""
+    new: Any = tuple.__new__
+    return lambda parts, arguments, describe: new(result, parts)
+
+
+@dataclass(eq=False)
+class Operation(Generic[_Result]):
+    """All that is particular to a function, but for what its entry point states."""
+
+    name: str
+    # Makes its result from the parts that the entry point gave.
+    finish: Callable[[Parts, Arguments, Describe], _Result] = first_part
+    # Or else they depend on the data, and a compiler must break its graph.
+    has_fixed_shapes: Callable[[Arguments], bool] = lambda arguments: True
+    # The shape of the `uniform` that it draws from `rng`.
+    draws: Callable[[Arguments], Shape] | None = None
+    # Whether it has written to its arguments, by its parts or by its error.
+    wrote: Callable[[Parts, Arguments], bool] = lambda parts, _: not isinstance(parts[-1], int)
+    errors_after_writing: tuple[type[Exception], ...] = ()
+    is_a_check: bool = False  # so its errors matter even if its result does not
+
+    def __post_init__(self) -> None:
+        native = _native.Operation(self.name, _arrays)
+        self._run, self._preview = native.run, native.preview
+        OPERATIONS[self.name] = self
+
+    def preview(self, arguments: Arguments, describe: Describe) -> tuple[bool, list[Any]]:
+        """See bindings.hpp."""
+        try:
+            return self._preview(arguments, describe)
+        except Exception as error:
+            raise named(self.name, error) from error.__cause__
 
     def parts(self, arguments: Arguments, describe: Describe) -> Parts:
         try:
@@ -66,11 +94,5 @@ class Operation(Generic[_Result]):
         return self.finish(parts, arguments, describe)
 
 
-def giving_array(name: str) -> Operation[Any]:
-    return Operation(name, lambda parts, arguments, describe: parts[0])
-
-
-def giving(result: type[_Result], name: str) -> Operation[_Result]:
-    """`result` is a named tuple."""
-    new: Any = tuple.__new__
-    return Operation(name, lambda parts, arguments, describe: new(result, parts))
+def never(arguments: Arguments) -> bool:
+    return False

@@ -1,8 +1,10 @@
 from typing import Any, Literal
 
-from .operation import Array, Device, giving_array
+from .operation import Array, Device, Operation
 
-_QUANTILE = giving_array("quantile")
+__all__ = ["quantile"]
+
+_QUANTILE: Operation[Any] = Operation("quantile")
 
 
 def quantile(

@@ -1,31 +1,18 @@
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from .._arrays.place import Describe
 from .bounds import bad_index
-from .groups import key_parts
-from .operation import Arguments, Array, Columns, Device, DType, Operation, Parts, giving
-from .sort import KeysAndValues
+from .operation import Arguments, Array, Device, DType, Operation, Parts
+
+__all__ = ["reduce", "segment_reduce"]
 
 Op = Literal[
     "sum", "prod", "min", "max", "mean", "argmin", "argmax", "count", "var", "std", "logsumexp"
 ]
 Ops = Op | tuple[Op, ...]
-GroupOp = Literal[Op, "median"]
 
 
-class RunLengths(NamedTuple):
-    keys: Any
-    counts: Any
-
-
-class UniqueAll(NamedTuple):
-    values: Any
-    indices: Any
-    inverse_indices: Any
-    counts: Any
-
-
-def _reducing(name: str, indices: str = "indices") -> Operation[Any]:
+def reducing(name: str, indices: str = "indices") -> Operation[Any]:
     def finish(parts: Parts, arguments: Arguments, describe: Describe) -> Any:
         if parts[0] is None:
             raise bad_index(name, indices, parts, in_bags=False)
@@ -34,19 +21,8 @@ def _reducing(name: str, indices: str = "indices") -> Operation[Any]:
     return Operation(name, finish)
 
 
-def _keyed(parts: Parts, arguments: Arguments, describe: Describe) -> KeysAndValues:
-    count = key_parts(arguments["keys"])
-    values = parts[count or 1 :] if isinstance(arguments["op"], tuple) else parts[-1]
-    return KeysAndValues(parts[:count] if count else parts[0], values)
-
-
-_REDUCE = _reducing("reduce")
-_SEGMENT_REDUCE = _reducing("segment_reduce")
-_SCATTER_REDUCE = _reducing("scatter_reduce", "index")
-_REDUCE_BY_SEGMENT = Operation("reduce_by_segment", _keyed)
-_GROUPBY_REDUCE = Operation("groupby_reduce", _keyed)
-_RUN_LENGTH_ENCODE = giving(RunLengths, "run_length_encode")
-_UNIQUE_ALL = giving(UniqueAll, "unique_all")
+_REDUCE = reducing("reduce")
+_SEGMENT_REDUCE = reducing("segment_reduce")
 
 
 def reduce(
@@ -132,148 +108,3 @@ def segment_reduce(
         [18]
     """
     return _SEGMENT_REDUCE(locals())
-
-
-def scatter_reduce(
-    index: Array,
-    values: Array,
-    /,
-    op: Ops = "sum",
-    *,
-    size: int | None = None,
-    into: Array = None,
-    dtype: DType = None,
-    skipna: bool = False,
-    ddof: int = 0,
-    view_as: str | None = None,
-    check: bool = True,
-    device: Device = None,
-    sycl_queue: Any = None,
-) -> Any:
-    """Reduce ``values[i]`` into slot ``index[i]``, with the same bits on every run.
-
-    The call waits only for a host result, or to check `index`.
-
-    Args:
-        index: 1-D integers. -1 is skipped. Any other that names no slot is a BoundsError, and
-            nothing is changed.
-        values: ``(n,)`` or ``(n, d)``; or None for "count".
-        size: The number of slots of a new result. Untouched ones hold an empty segment's value.
-        into: Instead of `size`, an array to combine with in place; for "sum", "prod", "min" and
-            "max".
-        check: False does not wait, and skips bad indices.
-        op, dtype, skipna, ddof, view_as, device, sycl_queue: As for `reduce`.
-
-    Returns:
-        `into`; or an array with a row for each slot, or a tuple with one for each operator.
-        "argmin" and "argmax" count from the start of `values`.
-
-    Example:
-        >>> scatter_reduce([2, 0, 2], [1, 10, 100], size=4).tolist()
-        [10, 0, 101, 0]
-    """
-    return _SCATTER_REDUCE(locals())
-
-
-def reduce_by_segment(
-    keys: Array,
-    values: Array,
-    /,
-    op: Ops = "sum",
-    *,
-    dtype: DType = None,
-    skipna: bool = False,
-    ddof: int = 0,
-    view_as: str | None = None,
-    device: Device = None,
-    sycl_queue: Any = None,
-) -> KeysAndValues:
-    """Reduce `values` over each run of adjacent equal `keys`.
-
-    A key that comes back starts a new run. All NaNs are equal, and so are `-0.0` and `0.0`. The
-    call waits for the number of runs.
-
-    Args:
-        keys: 1-D; bool, integer, float, bfloat16 or time.
-        values: ``(n,)`` or ``(n, d)``; or None for "count".
-        op, dtype, skipna, ddof, view_as, device, sycl_queue: As for `reduce`, of `values`.
-
-    Returns:
-        ``(keys, values)``: each run's first key, and its result or a tuple with one for each
-        operator. "argmin" and "argmax" count from the start of the run.
-
-    Example:
-        >>> reduce_by_segment([7, 7, 2, 7], [1, 2, 3, 4]).values.tolist()
-        [3, 3, 4]
-    """
-    return _REDUCE_BY_SEGMENT(locals())
-
-
-def groupby_reduce(
-    keys: Columns,
-    values: Array,
-    /,
-    op: GroupOp | tuple[GroupOp, ...] = "sum",
-    *,
-    dtype: DType = None,
-    skipna: bool = False,
-    ddof: int = 0,
-    view_as: str | None = None,
-    device: Device = None,
-    sycl_queue: Any = None,
-) -> KeysAndValues:
-    """Reduce `values` over each distinct key. The call waits for the number of groups.
-
-    Args:
-        keys: One column, or a tuple of them, as for `group`.
-        op: One of `reduce`'s, or "median" for 1-D values; or a tuple, which sorts the keys once.
-        values, dtype, skipna, ddof, view_as, device, sycl_queue: As for `reduce_by_segment`.
-
-    Returns:
-        ``(keys, values)``, with the keys ascending. "argmin" and "argmax" count from the start of
-        the array.
-
-    Example:
-        >>> groupby_reduce([7, 7, 2, 7], [1, 2, 3, 4]).values.tolist()
-        [3, 7]
-    """
-    return _GROUPBY_REDUCE(locals())
-
-
-def run_length_encode(
-    keys: Array, /, *, device: Device = None, sycl_queue: Any = None
-) -> RunLengths:
-    """Find the runs of adjacent equal `keys`. The call waits for the number of runs.
-
-    Args:
-        keys: 1-D; bool, integer, float, bfloat16 or time.
-        device, sycl_queue: Where host arrays are processed. They must agree with device arrays.
-
-    Returns:
-        ``(keys, counts)``: each run's first key, and its length as int64.
-
-    Example:
-        >>> run_length_encode([7, 7, 2, 7]).counts.tolist()
-        [2, 1, 1]
-    """
-    return _RUN_LENGTH_ENCODE(locals())
-
-
-def unique_all(a: Array, /, *, device: Device = None, sycl_queue: Any = None) -> UniqueAll:
-    """Find the distinct elements of `a`. All NaNs are one value.
-
-    The call waits for the number of values.
-
-    Args:
-        a: Any rank and strides; bool, integer, float, bfloat16 or time.
-        device, sycl_queue: Where host arrays are processed. They must agree with device arrays.
-
-    Returns:
-        ``(values, indices, inverse_indices, counts)``, as in the array API. The values ascend, and
-        `indices` are their first occurrences in the flattened array.
-
-    Example:
-        >>> unique_all([7, 7, 2, 7]).inverse_indices.tolist()
-        [1, 1, 0, 1]
-    """
-    return _UNIQUE_ALL(locals())

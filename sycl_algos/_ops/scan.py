@@ -1,8 +1,10 @@
 from typing import Any, Literal
 
-from .operation import Array, Device, DType, giving_array
+from .operation import Array, Device, DType, Operation
 
-_SCAN = giving_array("scan")
+__all__ = ["scan"]
+
+_SCAN: Operation[Any] = Operation("scan")
 
 
 def scan(

@@ -1,6 +1,8 @@
 from typing import Any, NamedTuple
 
-from .operation import Array, Device, DType, NanPolicy, giving, giving_array
+from .operation import Array, Device, DType, NanPolicy, Operation, parts_as
+
+__all__ = ["KeysAndValues", "argsort", "sort", "sort_by_key"]
 
 
 class KeysAndValues(NamedTuple):
@@ -8,9 +10,9 @@ class KeysAndValues(NamedTuple):
     values: Any
 
 
-_SORT = giving_array("sort")
-_ARGSORT = giving_array("argsort")
-_SORT_BY_KEY = giving(KeysAndValues, "sort_by_key")
+_SORT: Operation[Any] = Operation("sort")
+_ARGSORT: Operation[Any] = Operation("argsort")
+_SORT_BY_KEY = Operation("sort_by_key", parts_as(KeysAndValues))
 
 
 def sort(

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from .. import _arrays
 from .._arrays.place import Describe
-from .operation import giving_array
+from .operation import Operation
 
-_COPY = giving_array("copy")
+_COPY: Operation[Any] = Operation("copy")
 _NO_ARGUMENTS = dict.fromkeys(["like", "out", "device", "sycl_queue"])
 
 

@@ -1,6 +1,8 @@
 from typing import Any, Literal, NamedTuple
 
-from .operation import Array, Device, DType, NanPolicy, Number, PerRow, giving
+from .operation import Array, Device, DType, NanPolicy, Operation, PerRow, parts_as
+
+__all__ = ["TopK", "top_k"]
 
 
 class TopK(NamedTuple):
@@ -8,7 +10,7 @@ class TopK(NamedTuple):
     indices: Any
 
 
-_TOP_K = giving(TopK, "top_k")
+_TOP_K = Operation("top_k", parts_as(TopK), errors_after_writing=(OverflowError,))
 
 
 def top_k(
@@ -26,7 +28,7 @@ def top_k(
     index_offset: PerRow = None,
     index_dtype: DType = "int64",
     fill_index: int = -1,
-    fill_value: Number = None,
+    fill_value: Any = None,
     return_values: bool = True,
     view_as: str | None = None,
     out: tuple[Any, Any] | None = None,

@@ -2,7 +2,8 @@ from typing import Any
 
 import numpy as np
 
-from .._ops import reduce as local
+from .. import _native
+from .._ops import group_by as local
 from .._ops.groups import key_parts
 from .._ops.reduce import Op
 from .._ops.sort import KeysAndValues, sort
@@ -11,10 +12,8 @@ from ._ranks import agree, collective, communicator, scatter, share
 from ._shards import described, placement, restored
 from ._splitters import counts_to_send
 
-# What each rank reduces with, so that the partial results can be reduced again.
-_PARTIAL_OPS: dict[str, Op] = {"mean": "sum", "argmin": "min", "argmax": "max"}
-_ROUNDING = ("sum", "prod", "mean")
-_NOT_TAKEN = ("count", "var", "std", "logsumexp", "median")
+# What each rank reduces with, or None if partial results cannot be reduced again.
+_PARTIAL_OPS: dict[str, Any] = _native.partial_operators()
 
 
 @collective
@@ -47,7 +46,7 @@ def groupby_reduce(
         [2, 4]
     """
     where = {"device": device, "sycl_queue": sycl_queue}
-    if isinstance(op, tuple) or op in _NOT_TAKEN:
+    if not isinstance(op, str) or not (partial_op := _PARTIAL_OPS.get(op)):
         raise ValueError(f"groupby_reduce: sycl_algos.mpi does not take op={op!r}")
     if key_parts(keys):
         raise TypeError("groupby_reduce: sycl_algos.mpi does not take a tuple of key columns")
@@ -60,11 +59,14 @@ def groupby_reduce(
     # A call with nothing to do checks the operator, and shows the result's dtype.
     dtype = local.groupby_reduce([], np.empty((0, *shape[1:]), given), op, **on_host).values.dtype
     finds_index = op.startswith("arg")
-    partial_op = _PARTIAL_OPS.get(op, op)
     # Floats of 16 bits accumulate in float32, and are rounded once.
     partial_dtype = np.float32 if dtype.name in ("float16", "bfloat16") else dtype
     own = local.groupby_reduce(
-        keys, values, partial_op, dtype=partial_dtype if op in _ROUNDING else None, **where
+        keys,
+        values,
+        partial_op,
+        dtype=partial_dtype if partial_op in ("sum", "prod") else None,
+        **where,
     )
     where = on_host
     staged = [to_host(own.keys), to_host(own.values)]

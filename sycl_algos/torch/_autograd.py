@@ -1,104 +1,124 @@
-"""Applies the rules' gradients, to eager calls and to operators alike."""
+"""A call's place in autograd, and under the transforms of torch.func."""
 
-from typing import Any, TypeGuard
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._ops.groups import key_parts
 from .._ops.operation import Arguments, Operation, Parts
-from ._rules import RULES
-from ._tensors import describe
+from . import _private
+from ._gradients import gradients, remember
+from ._operators import Preview, as_operator, eagerly, is_traced, with_uniform
+from ._rules import rule_of
+from ._tensors import describe, map_tensors, tensors_in
 
 
-# An operator, because torch.compile traces a backward pass long before anyone may ask for it.
-@torch.library.custom_op("sycl_algos::no_gradient", mutates_args=())  # type: ignore[untyped-decorator]
-def _no_gradient(grad: Tensor, shape: list[int], dtype: torch.dtype, message: str) -> Tensor:
-    raise NotImplementedError(message)
+class _Call:
+    """An object, since torch.func would look into a tuple or a dict for tensors."""
+
+    def __init__(self, operation: Operation[Any], arguments: Arguments, paths: list[str]) -> None:
+        self.operation, self._arguments, self.paths = operation, arguments, paths
+
+    def arguments(self, tensors: tuple[Tensor, ...]) -> Arguments:
+        """With these in the places of its tensors."""
+        at = dict(zip(self.paths, tensors, strict=True))
+        arguments: Arguments = map_tensors(self._arguments, lambda path, _: at[path])
+        return arguments
+
+    def run(self, arguments: Arguments) -> Parts:
+        if is_traced(self.operation, arguments, tensors_in(arguments)):
+            return as_operator(self.operation, arguments)
+        return eagerly(self.operation, arguments)
+
+    def remember(self, ctx: Any, arguments: Arguments, parts: Parts) -> None:
+        remember(ctx, self.operation.name, arguments, parts)
+        ctx.paths = self.paths
 
 
-_no_gradient.register_fake(lambda grad, shape, dtype, message: grad.new_empty(shape, dtype=dtype))
-
-
-def _needs_gradient(given: Any) -> TypeGuard[Tensor]:
-    return isinstance(given, Tensor) and given.requires_grad
-
-
-def _input(given: Any) -> Any:
-    """Several key columns have no gradient, so any one that needs it can stand for them all."""
-    return next(filter(_needs_gradient, given), None) if isinstance(given, tuple) else given
-
-
-def _made_of(name: str, arguments: Arguments, count: int) -> list[list[str]]:
-    """For each of `count` results, the arguments. Further operators repeat the last result."""
-    rule = RULES[name]
-    sources = [*rule.sources[:1] * (key_parts(arguments.get("keys")) or 1), *rule.sources[1:]]
-    sources = [*sources, *sources[-1:] * count][:count]
-    return [[source, *rule.factors] if source else [] for source in sources]
-
-
-def remember(ctx: Any, name: str, arguments: Arguments, parts: Parts) -> None:
-    rule = RULES[name]
-    ctx.inputs = {
-        key: (each.shape, each.dtype, each.device)
-        for key in rule.inputs
-        if _needs_gradient(each := _input(arguments[key]))
-    }
-    ctx.made_of = _made_of(name, arguments, len(parts))
-    constant = [
-        part
-        for part, names in zip(parts, ctx.made_of, strict=True)
-        if part is not None and ctx.inputs.keys().isdisjoint(names)
-    ]
-    ctx.mark_non_differentiable(*constant)
-    ctx.set_materialize_grads(False)
-    needed = not ctx.inputs.keys().isdisjoint(rule.gradients)
-    saved = (rule.save(arguments, parts) if rule.save and needed else None) or {}
-    ctx.tensor_names = [key for key, value in saved.items() if isinstance(value, Tensor)]
-    ctx.save_for_backward(*[saved.pop(key) for key in ctx.tensor_names])
-    ctx.function, ctx.others = name, saved
-
-
-def gradients(ctx: Any, grads: tuple[Tensor | None, ...]) -> dict[str, Tensor]:
-    """By the arguments' names."""
-    rule, found = RULES[ctx.function], {}
-    saved = ctx.others | dict(zip(ctx.tensor_names, ctx.saved_tensors, strict=True))
-    for names, grad in zip(ctx.made_of, grads, strict=True):
-        for name in names:
-            if grad is None or name not in ctx.inputs:
-                continue
-            shape, dtype, device = ctx.inputs[name]
-            if saved and name in rule.gradients:
-                found[name] = rule.gradients[name](grad, shape, saved).to(device, dtype)
-                continue
-            message = (
-                f"{ctx.function}: no gradient flows to {name}. Only top_k, sort, quantile's q, and "
-                "the sums and means of segment_reduce and embedding_bag have one, and none for "
-                "weights; detach what needs none."
-            )
-            found[name] = _no_gradient(grad, shape, dtype, message).to(device)
-    return found
-
-
-class _Eager(torch.autograd.Function):  # type: ignore[misc]
+class _Differentiated(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(ctx: Any, operation: Operation[Any], arguments: Arguments, *inputs: Any) -> Parts:
-        parts = operation.parts(RULES[operation.name].prepare(arguments), describe)
-        if isinstance(parts[-1], int):  # findings, which are an error
-            operation.finish(parts, arguments, describe)
-        remember(ctx, operation.name, arguments, parts)
+    def forward(ctx: Any, call: _Call, arguments: Arguments, *tensors: Tensor) -> Parts:
+        parts = eagerly(call.operation, arguments)
+        call.remember(ctx, arguments, parts)
         return parts
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
-        found = gradients(ctx, grads)
-        return None, None, *map(found.get, RULES[ctx.function].inputs)
+        return None, None, *map(gradients(ctx, grads).get, ctx.paths)
 
 
-def with_gradients(operation: Operation[Any], arguments: Arguments) -> Parts:
-    inputs = [_input(arguments[name]) for name in RULES[operation.name].inputs]
-    if torch.is_grad_enabled() and any(map(_needs_gradient, inputs)):
-        parts: Parts = _Eager.apply(operation, arguments, *inputs)
-        return parts
-    with torch.no_grad():
-        return operation.parts(arguments, describe)
+class _Transformed(torch.autograd.Function):  # type: ignore[misc]
+    """The form that torch.func needs, which costs several times as much."""
+
+    @staticmethod
+    def forward(call: _Call, *tensors: Tensor) -> Parts:
+        return call.run(call.arguments(tensors))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Parts) -> None:
+        inputs[0].remember(ctx, inputs[0].arguments(inputs[1:]), output)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
+        return None, *map(gradients(ctx, grads).get, ctx.paths)
+
+    @staticmethod
+    def vmap(info: Any, dims: tuple[Any, ...], call: _Call, *tensors: Tensor) -> tuple[Parts, Any]:
+        operation, arguments = call.operation, call.arguments(tensors)
+        batched = {
+            path: dim for path, dim in zip(call.paths, dims[1:], strict=True) if dim is not None
+        }
+        first = map_tensors(
+            arguments, lambda path, x: x.movedim(batched[path], 0) if path in batched else x
+        )
+
+        def run(arguments: Arguments) -> Parts:
+            parts = through_autograd(operation, arguments, tensors_in(arguments))
+            if isinstance(parts[-1], int):  # findings, which are an error
+                operation.finish(parts, arguments, describe)
+            return parts
+
+        def each(pick: Any) -> Any:
+            return map_tensors(first, lambda path, x: pick(x) if path in batched else x)
+
+        model = each(lambda x: x.new_empty(x.shape[1:]))
+        if not operation.has_fixed_shapes(model) or (preview := Preview(operation, model)).written:
+            raise TypeError(
+                f"{operation.name}: vmap takes no call that writes to an argument, or whose "
+                "result's length depends on the data"
+            )
+        if whole := rule_of(operation.name).vmap(first, set(batched)):
+            parts = run(whole)
+        elif info.batch_size:
+            calls = [run(each(lambda x, nth=nth: x[nth])) for nth in range(info.batch_size)]
+            parts = tuple(
+                one[0] if one[0] is None else torch.stack(one) for one in zip(*calls, strict=True)
+            )
+        else:
+            parts = tuple(
+                one and torch.empty(0, *one[0], dtype=one[1], device=preview.device)
+                for one in preview.results
+            )
+        return parts, tuple(None if part is None else 0 for part in parts)
+
+
+def through_autograd(
+    operation: Operation[Any], arguments: Arguments, tensors: dict[str, Tensor]
+) -> Parts:
+    parts: Parts
+    needs_gradient = torch.is_grad_enabled() and any(
+        each.requires_grad for each in tensors.values()
+    )
+    if needs_gradient:
+        arguments = rule_of(operation.name).prepare(arguments)
+    if _private.is_transformed(tensors.values()):
+        tensors = tensors_in(arguments := with_uniform(operation, arguments))
+        parts = _Transformed.apply(_Call(operation, arguments, list(tensors)), *tensors.values())
+    elif is_traced(operation, arguments, tensors):
+        parts = as_operator(operation, arguments)
+    elif needs_gradient:
+        call = _Call(operation, arguments, list(tensors))
+        parts = _Differentiated.apply(call, arguments, *tensors.values())
+    else:
+        parts = eagerly(operation, arguments)
+    return parts

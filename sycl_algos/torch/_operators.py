@@ -1,299 +1,262 @@
-"""`torch.library` operators, whose schemas come from the functions' annotations."""
+"""Any call as a `torch.library` operator, for tracers. Its entry point states the results.
 
-import inspect
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+An operator takes the call's tensors, its symbolic integers, and a recipe: the arguments and the
+results' layouts as JSON, with the places of those in them.
+"""
+
+import json
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.fx.experimental.symbolic_shapes import has_static_value
+from torch.autograd.graph import increment_version
+from torch.profiler import record_function
 
-from .._ops.operation import (
-    Arguments,
-    Array,
-    Columns,
-    Device,
-    DType,
-    Flags,
-    Number,
-    Operation,
-    Parts,
-    PerRow,
-    RealPerRow,
+from .. import _native
+from .._arrays.place import Description
+from .._arrays.queues import choose_queue
+from .._ops.operation import OPERATIONS, Arguments, Operation, Parts
+from . import _gradients, _private
+from ._tensors import (
+    Writes,
+    describe,
+    draw_on,
+    element_of,
+    host_copy,
+    is_dispatched,
+    is_pytorchs,
+    tensors_in,
+    torch_dtype,
 )
-from .._ops.reduce import Ops
-from ._autograd import gradients, remember
-from ._rule import host_copy
-from ._rules import RULES
-from ._tensors import describe
 
-# An operator always gives all its results, as new tensors, on the current stream. It draws no
-# random numbers of its own, so that a compiler may take it for a pure function.
-_FIXED = {"out": None, "return_values": True, "sycl_queue": None, "rng": None}
-_DTYPES = {
-    str(dtype).removeprefix("torch."): dtype
-    for dtype in vars(torch).values()
-    if isinstance(dtype, torch.dtype)
-}
-_BOOLS = {"True": True, "False": False}
+# For a size that depends on the data. Few checks refuse a large number with many factors.
+_ANY_SIZE = 5040
 
 
-def _as_is(given: Any) -> Any:
-    return given
+def _example(given: Any, is_followed: bool = False) -> Any:
+    if isinstance(given, torch.SymInt):
+        value = _private.example_of(given, _ANY_SIZE)
+        return _native.Symbol(value, given) if is_followed else value
+    if isinstance(given, torch.SymFloat):
+        return _private.example_of(given, 0.0)
+    if isinstance(given, list):
+        return list(map(_example, given))
+    return tuple(map(_example, given)) if isinstance(given, tuple) else given
 
 
-def _is_integer(given: Any) -> bool:
-    return isinstance(given, (int, torch.SymInt))
+class Preview:
+    """What a call would do: its `results` are None or a shape, a dtype and what receives it."""
+
+    def __init__(self, operation: Operation[Any], arguments: Arguments) -> None:
+        self.written: list[Any] = []
+        self._homes: list[torch.device] = []
+        examples = {name: _example(each, True) for name, each in arguments.items()}
+        if isinstance(axis := arguments.get("axis"), torch.SymInt):
+            examples["axis"] = int(axis)  # which ties the graph to it
+        self.waits, results = operation.preview(examples, self._describe)
+        self.has_host_arrays = any(each.type == "cpu" for each in self._homes)
+        self.device = min(self._homes, key=lambda each: each.type == "cpu")
+        chosen = arguments["device"]
+        self.results = [one and (one[0], self._dtype(one[1], chosen), one[2]) for one in results]
+
+    def _describe(self, name: str, array: Any, written: bool) -> Description:
+        """As a dense device array that overlaps no other."""
+        shape: Any
+        if isinstance(array, Tensor):
+            shape = tuple(_example(each, True) for each in array.shape)
+            element = element_of(array.dtype)
+        else:
+            _, _, shape, _, element, *_ = describe(name, array, written)
+        self._homes.append(array.device if isinstance(array, Tensor) else torch.device("cpu"))
+        self.written += [array] * written
+        return shape, len(self._homes) << 52, shape, None, element, True, False, None
+
+    def _dtype(self, element: _native.Element | None, chosen: Any) -> torch.dtype:
+        if element:
+            return torch_dtype(element.name)
+        has_fp64, kind = True, self.device.type
+        if kind == "cpu":
+            has_fp64 = choose_queue(None, chosen or "cpu", None).sycl_device.has_aspect_fp64
+        elif kind == "xpu":
+            has_fp64 = torch.xpu.get_device_properties(self.device).has_fp64
+        return torch.float64 if has_fp64 else torch.float32
 
 
-def _is_real(given: Any) -> bool:
-    return isinstance(given, (int, float, torch.SymInt, torch.SymFloat))
+class _Packed(NamedTuple):
+    """An operator's arguments, but for the recipe."""
+
+    written: list[Tensor]
+    tensors: list[Tensor]
+    numbers: list[Any]
+
+    def encode(self, given: Any, written: list[Any]) -> Any:
+        def placed(kind: str, place: list[Any], value: Any) -> Any:
+            place.append(value)
+            return {kind: len(place) - 1}
+
+        if isinstance(given, torch.SymInt):
+            return placed("number", self.numbers, given)
+        if isinstance(given, torch.SymFloat):  # as a scalar argument it would be compiled in
+            one = torch.ones((), dtype=torch.float64, device="cpu")
+            return placed("real", self.tensors, one * given)
+        if isinstance(given, np.generic):
+            return {"scalar": [given.dtype.name, given.item()]}
+        if given is None or isinstance(given, int | float | str):
+            return given
+        if isinstance(given, list | tuple):
+            items = [self.encode(each, written) for each in given]
+            return {"tuple": items} if isinstance(given, tuple) else items
+        if isinstance(given, torch.dtype):
+            return {"dtype": element_of(given).name}
+        if isinstance(given, torch.device | np.dtype | type):
+            return str(given if isinstance(given, torch.device) else np.dtype(given))
+        if any(given is each for each in written):
+            return placed("written", self.written, torch.as_tensor(given))
+        tensor = given if isinstance(given, Tensor) else torch.from_numpy(host_copy(given))
+        return placed("tensor", self.tensors, tensor)
+
+    def decode(self, recipe: str, reads_reals: bool = False) -> Any:
+        readers: dict[str, Callable[[Any], Any]] = {
+            "number": self.numbers.__getitem__,
+            "real": lambda nth: self.tensors[nth].item() if reads_reals else self.tensors[nth],
+            "scalar": lambda pair: np.dtype(pair[0]).type(pair[1]),
+            "tuple": tuple,
+            "dtype": torch_dtype,
+            "written": self.written.__getitem__,
+            "tensor": self.tensors.__getitem__,
+        }
+        return json.loads(recipe, object_pairs_hook=lambda pairs: readers[pairs[0][0]](pairs[0][1]))
 
 
-def _varies(given: Any) -> bool:
-    """Whether it is a float that is not compiled in. As a scalar argument it would have to be."""
-    return isinstance(given, float) and not has_static_value(given)
+def _run(packed: _Packed, recipe: str) -> list[Tensor]:
+    name, arguments, _, device = packed.decode(recipe, reads_reals=True)
+    operation, arguments = OPERATIONS[name], dict(arguments)
+    with torch.no_grad():
+        parts = operation.parts(arguments, Writes())
+    if isinstance(parts[-1], int):  # findings, which may mean an error
+        operation.finish(parts, arguments, describe)
+        return [torch.tensor(parts[1:], device=device)]
+    return [each for each in parts if all(each is not old for old in [None, *packed.written])]
 
 
-def _is_scalar(given: Any) -> bool:
-    return _is_real(given) and not _varies(given)
+def _fake(packed: _Packed, recipe: str) -> list[Tensor]:
+    *_, layouts, device = packed.decode(recipe)
+    return [torch.empty(each[0], dtype=each[1], device=device) for each in layouts if each]
 
 
-def _to_tensor(given: Any, is_written: bool = False) -> Any:
-    if given is None or isinstance(given, Tensor):
-        return given
-    if _varies(given):
-        return torch.ones((), dtype=torch.float64, device="cpu") * given
-    if torch.compiler.is_dynamo_compiling():  # which takes plain lists and arrays only
-        return torch.as_tensor(np.asarray(given))
-    return torch.from_numpy(
-        describe("a host array", given, True)[0] if is_written else host_copy(given)
-    )
+def _remember(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
+    name, arguments, layouts, _ = _Packed([], *inputs[:2]).decode(inputs[2])
+    made, tensors = iter(output), tensors_in(arguments := dict(arguments))
+    _gradients.remember(ctx, name, arguments, tuple(each and next(made) for each in layouts))
+    ctx.are_made = [each is not None for each in layouts]
+    # A tensor that is given twice has two places, which come in the same order as its paths.
+    ctx.operands, ctx.number_count = list(tensors), len(inputs[1])
 
 
-# A compiler would drop a plain clone, and keep its source for the backward pass.
-@torch.library.custom_op("sycl_algos::copy", mutates_args=())  # type: ignore[untyped-decorator]
-def _copy(tensor: Tensor) -> Tensor:
-    return tensor.clone()
+def _backward(ctx: Any, grads: list[Tensor | None]) -> Any:
+    given = iter(grads)
+    found = _gradients.gradients(ctx, [next(given) if each else None for each in ctx.are_made])
+    return list(map(found.get, ctx.operands)), None if ctx.number_count else [], None
 
 
-_copy.register_fake(lambda tensor: torch.empty_like(tensor))
+def _define(name: str, tags: tuple[Any, ...], writes: bool) -> Any:
+    """PyTorch lets one that writes give just one tensor."""
+
+    def adapted(body: Callable[[_Packed, str], list[Tensor]]) -> Callable[..., Any]:
+        if writes:
+            return lambda *given: (
+                body(_Packed(*given[:3]), given[3]) or [given[0][0].new_empty(0)]
+            )[0]
+        return lambda tensors, numbers, recipe: body(_Packed([], tensors, numbers), recipe)
+
+    taken = "Tensor[] tensors, SymInt[] numbers, str recipe"
+    schema = f"(Tensor(a!)[] written, {taken}) -> Tensor" if writes else f"({taken}) -> Tensor[]"
+    options = {"mutates_args": ["written"] * writes, "schema": schema, "tags": tags}
+    operator = torch.library.custom_op(f"sycl_algos::{name}", adapted(_run), **options)
+    operator.register_fake(adapted(_fake))
+    if not writes:
+        operator.register_autograd(_backward, setup_context=_remember)
+    return operator
 
 
-def _is_sequence(given: Any) -> bool:
-    return isinstance(given, (list, tuple))
+# The tag keeps a call out of CUDA graphs, so those that may be in one need other operators.
+_UNSAFE = (torch.Tag.cudagraph_unsafe,)
+_CALL, _WRITE = _define("call", (), False), _define("write", (), True)
+_CALL_ON_HOST, _CHECK = _define("call_on_host", _UNSAFE, False), _define("check", _UNSAFE, False)
+_WRITE_ON_HOST = _define("write_on_host", _UNSAFE, True)
+# A compiler keeps it even if nothing uses its result.
+torch.fx.node.has_side_effect(torch.ops.sycl_algos.check.default)
 
 
-def _flat(values: Sequence[Any]) -> list[Any]:
-    return [one for each in values for one in (each if _is_sequence(each) else [each])]
-
-
-def _to_columns(given: Any) -> list[Tensor]:
-    several = _is_sequence(given) and len(given) > 0 and _to_tensor(given[0]).ndim > 0
-    return [_to_tensor(each) for each in (given if several else [given])]
-
-
-def _to_dtype(given: Any) -> Any:
-    if given is None or isinstance(given, torch.dtype):
-        return given
-    # The tracer cannot follow NumPy, so the usual names do not ask it.
-    return _DTYPES[given if given in _DTYPES else np.dtype(given).name]
-
-
-def _to_text(given: Any) -> Any:
-    return None if given is None else str(given)
-
-
-class _Slot(NamedTuple):
-    """An argument of an operator. Of the slots of one parameter, at most one is not None."""
-
-    parameter: str
-    declaration: str
-    encode: Callable[[Any], Any] = _as_is
-    decode: Callable[[Any], Any] = _as_is
-
-
-def _slots(parameter: inspect.Parameter, mutated: tuple[str, ...]) -> list[_Slot]:
-    name, kind = parameter.name, parameter.annotation
-    optional = "?" if parameter.default is None or type(None) in get_args(kind) else ""
-    if kind == Array:
-        alias = f"({name}!)" if name in mutated else ""
-        return [_Slot(name, f"Tensor{alias}? {name}", lambda x: _to_tensor(x, bool(alias)))]
-    if kind == Columns:
-        return [_Slot(name, f"Tensor[] {name}", _to_columns, lambda x: x if len(x) > 1 else x[0])]
-    if kind == Flags:
-        return [
-            _Slot(name, f"bool[]? {name}", lambda x: list(x) if _is_sequence(x) else None),
-            _Slot(name, f"bool? {name}_of_all", lambda x: None if _is_sequence(x) else x),
-        ]
-    if kind == PerRow:
-        return [
-            _Slot(name, f"Tensor? {name}", lambda x: None if _is_integer(x) else _to_tensor(x)),
-            _Slot(name, f"SymInt? {name}_of_all", lambda x: x if _is_integer(x) else None),
-        ]
-    if kind == RealPerRow:
-        return [
-            _Slot(name, f"Tensor? {name}", lambda x: None if _is_scalar(x) else _to_tensor(x)),
-            _Slot(name, f"Scalar? {name}_of_all", lambda x: x if _is_scalar(x) else None),
-        ]
-    if kind == DType:
-        return [_Slot(name, f"ScalarType{optional} {name}", _to_dtype)]
-    if kind == Number:
-        return [
-            _Slot(name, f"Scalar? {name}", lambda x: None if _varies(x) else x),
-            _Slot(name, f"Tensor? {name}_varying", lambda x: _to_tensor(x) if _varies(x) else None),
-        ]
-    if kind in (int, int | None):
-        return [_Slot(name, f"SymInt{optional} {name}")]
-    if kind is bool:
-        return [_Slot(name, f"bool {name}")]
-    if kind in (Device, str | None, Ops) or get_origin(kind) is Literal:
-        # torch.compile confuses an argument called `mode` with one of its own.
-        return [_Slot(name, f"str{optional} {name}_text", _to_text)]
-    if bool in get_args(kind):  # or a word
-        return [_Slot(name, f"str {name}", _to_text, lambda text: _BOOLS.get(text, text))]
-    raise NotImplementedError(f"no schema for {parameter}")
-
-
-OPERATORS: dict[str, "Operator"] = {}
-
-
-class Operator:
-    """Calling it gives the parts that the native call would."""
-
-    def __init__(
-        self, operation: Operation[Any], signature: inspect.Signature, updates: bool = False
-    ) -> None:
-        """One that `updates` takes the argument that the rule names, and has no result."""
-        self._operation, self._rule, self._updates = operation, RULES[operation.name], updates
-        updated = self._rule.updates
-        name = f"{operation.name}_{updated}" if updates else operation.name
-        mutated = (updated,) if updates and updated else self._rule.mutates
-        self._slots = [
-            slot
-            for parameter in signature.parameters.values()
-            if parameter.name not in _FIXED
-            for slot in _slots(parameter, mutated)
-        ]
-        self._numbers = [
-            each.name for each in signature.parameters.values() if each.annotation == Number
-        ]
-        declarations = ", ".join(slot.declaration for slot in self._slots)
-        results = "" if updates else ", ".join("Tensor" for _ in self._rule.sources)
-        overloads = []
-        # The tag keeps a call out of CUDA graphs, so the calls that may be in one need another.
-        for suffix, tags in [("", ()), ("_on_host", (torch.Tag.cudagraph_unsafe,))]:
-            operator = torch.library.custom_op(
-                f"sycl_algos::{name}{suffix}",
-                self._run,
-                mutates_args=mutated,
-                schema=f"({declarations}) -> ({results})",
-                tags=tags,
-            )
-            if not updates:
-                operator.register_fake(self._fake)
-            if any(self._rule.sources) and not updates:
-                operator.register_autograd(self._backward, setup_context=self._remember)
-            overloads.append(getattr(torch.ops.sycl_algos, name + suffix).default)
-        self.overload, self._on_host = overloads
-        self._updating = Operator(operation, signature, True) if updated and not updates else None
-        OPERATORS[name] = self
-
-    def encode(self, arguments: Arguments) -> list[Any]:
-        return [slot.encode(arguments[slot.parameter]) for slot in self._slots]
-
-    def _apply(self, arguments: Arguments) -> Any:
-        values = self.encode(arguments)
-        tensors = [each for each in _flat(values) if isinstance(each, Tensor)]
-        if (
-            self._rule.save
-            and torch.is_grad_enabled()
-            and any([each.requires_grad for each in tensors])
-        ):
-            values = [
-                _copy(value)
-                if isinstance(arguments[slot.parameter], np.ndarray) and value is not None
-                else value
-                for slot, value in zip(self._slots, values, strict=True)
-            ]
-        # A graph would keep what a host tensor holds at its capture.
-        needs_host = any([each.is_cpu for each in tensors]) or self._rule.waits(
-            self._decode(values)
-        )
-        return (self._on_host if needs_host else self.overload)(*values)
-
-    def _decode(self, values: Sequence[Any]) -> Arguments:
-        arguments = dict(_FIXED)
-        for slot, value in zip(self._slots, values, strict=True):
-            if arguments.get(slot.parameter) is None:
-                arguments[slot.parameter] = slot.decode(value)
+def with_uniform(
+    operation: Operation[Any], arguments: Arguments, draw: Callable[..., Tensor] = draw_on
+) -> Arguments:
+    """An operator draws no random numbers, so that a compiler may take it for a pure function."""
+    if operation.draws is None or arguments["uniform"] is not None:
         return arguments
-
-    @staticmethod
-    def _device(values: tuple[Any, ...]) -> torch.device:
-        devices = (each.device for each in _flat(values) if isinstance(each, Tensor))
-        return next((each for each in devices if each.type != "cpu"), torch.device("cpu"))
-
-    def _run(self, *values: Any) -> Any:
-        arguments = self._rule.prepare(self._decode(values))
-        for name in self._numbers:
-            if isinstance(arguments[name], Tensor):
-                arguments[name] = arguments[name].item()
-        with torch.no_grad():
-            parts = self._operation.parts(arguments, describe)
-        if parts[0] is None:  # numbers that the call waited for; they may mean an error
-            self._operation.finish(parts, arguments, describe)
-            return torch.tensor(parts[1:], device=self._device(values))
-        return None if self._updates else parts if len(parts) > 1 else parts[0]
-
-    def _fake(self, *values: Any) -> Any:
-        assert self._rule.fake
-        device = self._device(values)
-        layouts = self._rule.fake(self._decode(values))
-        parts = tuple(torch.empty(shape, dtype=dtype, device=device) for shape, dtype in layouts)
-        return parts if len(parts) > 1 else parts[0]
-
-    def _remember(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        parts = output if isinstance(output, tuple) else (output,)
-        remember(ctx, self._operation.name, self._decode(inputs), parts)
-
-    def _backward(self, ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
-        found = gradients(ctx, grads)
-        return tuple(
-            found.get(slot.parameter) if slot.declaration.startswith("Tensor") else None
-            for slot in self._slots
+    if not is_pytorchs(arguments["rng"]):
+        raise TypeError(
+            f"{operation.name}: a traced call needs PyTorch's random numbers; leave rng out"
         )
-
-    def __call__(self, arguments: Arguments) -> Parts:
-        name, out = self._operation.name, arguments.get("out")
-        if arguments["sycl_queue"] is not None:
-            raise TypeError(f"{name}: sycl_queue cannot be traced; name a device instead")
-        arguments = self._rule.complete(arguments)
-        if self._updating and (updated := arguments[self._rule.updates or ""]) is not None:
-            self._updating._apply(arguments)
-            return (updated,)
-        if len(self._rule.sources) == 1:
-            return (_into(name, "out", out, self._apply(arguments)),)
-        if out is not None and not (isinstance(out, tuple) and len(out) == 2):
-            raise TypeError(f"{name}: out must be a tuple of two tensors or Nones")
-        first, second = self._apply(arguments)
-        out = out or (None, None)
-        if not arguments.get("return_values", True):
-            if out[0] is not None:
-                raise ValueError(f"{name}: out[0] is given, but return_values is False")
-            return None, _into(name, "out[1]", out[1], second)
-        _require_fit(name, "out[1]", out[1], second)
-        return _into(name, "out[0]", out[0], first), _into(name, "out[1]", out[1], second)
+    uniform = draw(arguments["logits"].device, arguments["rng"], operation.draws(arguments))
+    return arguments | {"uniform": uniform, "rng": None}
 
 
-def _require_fit(function: str, name: str, out: Tensor | None, result: Tensor) -> None:
-    if out is not None and out.dtype != result.dtype:
-        raise TypeError(f"{function}: {name} has dtype {out.dtype}, not {result.dtype}")
-    if out is not None and out.shape != result.shape:
-        raise ValueError(f"{function}: {name} has shape {out.shape}, not {result.shape}")
+def as_operator(operation: Operation[Any], arguments: Arguments) -> Parts:
+    name = operation.name
+    if not operation.has_fixed_shapes(arguments):
+        raise TypeError(
+            f"{name}: the length of its result depends on the data, so it cannot be traced, and "
+            "takes only tensors that hold their own elements"
+        )
+    if arguments["sycl_queue"] is not None:
+        raise TypeError(f"{name}: sycl_queue cannot be traced; name a device instead")
+    arguments = with_uniform(operation, arguments)
+    preview, has_out = Preview(operation, arguments), arguments.get("out") is not None
+    for shape, dtype, out in filter(None, preview.results):
+        if has_out and out is not None and (out.dtype, tuple(out.shape)) != (dtype, shape):
+            raise (TypeError if out.dtype != dtype else ValueError)(
+                f"{name}: out has {out.dtype} {tuple(out.shape)}, but the result {dtype} {shape}"
+            )
+
+    # It makes new results, which are then copied to `out`. Other arrays it writes in place.
+    results, written = preview.results, [] if has_out else preview.written
+    layouts = [each[:2] if each and (has_out or each[2] is None) else None for each in results]
+    items = list((arguments | {"out": None} if has_out else arguments).items())
+    packed = _Packed([], [], [])
+    recipe = json.dumps(packed.encode([name, items, layouts, preview.device], written))
+    # A graph would keep what a host array holds at its capture.
+    on_host = preview.waits or preview.has_host_arrays or any(x.is_cpu for x in packed.tensors)
+    call = (_CHECK if operation.is_a_check else _CALL_ON_HOST) if on_host else _CALL
+    write = _WRITE_ON_HOST if on_host else _WRITE
+    made = iter([write(*packed, recipe)] if written else call(*packed[1:], recipe))
+
+    def part(result: Any) -> Any:
+        if result[2] is None:
+            return next(made)
+        return result[2].copy_(next(made)) if has_out else result[2]
+
+    return tuple(each and part(each) for each in results)
 
 
-def _into(function: str, name: str, out: Tensor | None, result: Tensor) -> Tensor:
-    _require_fit(function, name, out, result)
-    return result if out is None else out.copy_(result)
+def is_traced(operation: Operation[Any], arguments: Arguments, tensors: dict[str, Tensor]) -> bool:
+    is_operator = operation.has_fixed_shapes(arguments)
+    is_seen = _private.is_intercepted() if is_operator else _private.is_recorded()
+    return is_seen or any(map(is_dispatched, tensors.values()))
+
+
+def eagerly(operation: Operation[Any], arguments: Arguments) -> Parts:
+    """Shows the call to the profiler, and what it wrote, if anything, to autograd."""
+    written, is_profiled = Writes(), _private.may_be_profiled()
+    try:
+        with record_function(f"sycl_algos::{operation.name}") if is_profiled else nullcontext():
+            parts = operation.parts(arguments, written)
+    except operation.errors_after_writing:
+        increment_version(written)
+        raise
+    if written and operation.wrote(parts, arguments):
+        increment_version(written)
+    return parts

@@ -54,14 +54,26 @@ def is_recorded() -> bool:
     return bool(_is_tracing() or get_proxy_mode() is not None)
 
 
-def is_watched(arguments: Iterable[Any]) -> bool:
-    """Whether something records or transforms PyTorch's operators, and so must see ours."""
+def is_transformed(tensors: Iterable[Tensor]) -> bool:
+    """By torch.func."""
     if _CAN_ASK:
-        return bool(_modes() or _transforms() or _is_tracing() or forward_ad._current_level >= 0)
-    flat = (one for each in arguments for one in (each if type(each) in (tuple, list) else [each]))
-    return is_recorded() or any(
-        torch.func.debug_unwrap(each) is not each
-        or forward_ad.unpack_dual(each).tangent is not None
-        for each in flat
-        if isinstance(each, Tensor)
+        return bool(_transforms())
+    return any(torch.func.debug_unwrap(each) is not each for each in tensors)
+
+
+def is_intercepted() -> bool:
+    """Whether a mode may have to see our operators."""
+    return bool(_modes() or _is_tracing()) if _CAN_ASK else is_recorded()
+
+
+def may_be_watched() -> bool:
+    """Whether anything may need more than a call's result."""
+    return not _CAN_ASK or bool(
+        _modes() or _transforms() or _is_tracing() or may_have_tangents() or may_be_profiled()
     )
+
+
+def example_of(number: Any, otherwise: Any) -> Any:
+    """The value that a symbolic number has now, without tying the graph to it."""
+    found = getattr(getattr(number, "node", None), "hint", None)
+    return found if isinstance(found, int | float) else otherwise

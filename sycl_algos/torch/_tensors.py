@@ -5,7 +5,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, cast
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from .. import _arrays, _native
@@ -14,7 +16,7 @@ from .._arrays.host import HostLibrary
 from .._arrays.place import Allocation, Description, Shape, cannot_allocate, draw_on_host
 from .._arrays.streams import CudaPlace, StreamPlace, cuda_place
 from .._errors import DeviceError
-from .._ops.operation import NAMED_ERRORS
+from .._ops.operation import NAMED_ERRORS, Arguments
 from .._system.startup import loaded_runtimes
 from . import _private
 
@@ -44,7 +46,7 @@ def _dtype_of(element: Element) -> torch.dtype:
 
 
 @functools.cache
-def _element_of(dtype: torch.dtype) -> Element:
+def element_of(dtype: torch.dtype) -> Element:
     if str(dtype).startswith("torch.q"):
         raise TypeError(f"a tensor of dtype {dtype} is quantized; dequantize it")
     return element_of_torch(dtype)
@@ -81,7 +83,8 @@ def _draw_on_cpu(rng: Any, shape: Shape) -> Any:
 
 _EMPTY = {kind: _private.empty_on(kind) for kind in ("cpu", "cuda", "xpu")}
 _ON_CPU = HostLibrary(functools.partial(_make, "cpu"), "cpu", _draw_on_cpu)
-_BYTE = _element_of(torch.uint8)
+_BYTE = element_of(torch.uint8)
+_PLAIN = frozenset([type(None), bool, int, float, str])
 NOT_DENSE = "is sparse, nested or without storage; make it dense"
 
 
@@ -132,7 +135,7 @@ class _XpuPlace(_ByPyTorch, StreamPlace):
                 "`python -m sycl_algos doctor` names."
             )
         self.index = index
-        super().__init__(_native.Lane.borrow_queue(queue), f"xpu:{index}", is_current)
+        super().__init__(_native.Chain.borrow_queue(queue), f"xpu:{index}", is_current)
 
 
 _xpu_place = functools.cache(_XpuPlace)
@@ -170,11 +173,9 @@ def describe(name: str, tensor: Any, written: bool) -> Description:
             return _describe_other(name, tensor, written)
         if is_dispatched(tensor):
             raise NeedsPyTorch
-    if tensor.requires_grad and torch.is_grad_enabled():
+    if written or (tensor.requires_grad and torch.is_grad_enabled()):
         raise NeedsPyTorch
     if tensor.is_neg() or tensor.is_conj():
-        if written:
-            raise ValueError(f"{name} is written to, but it is a conjugated or negated view")
         tensor = tensor.resolve_conj().resolve_neg()
     try:
         address, shape, is_dense = tensor.data_ptr(), tensor.shape, tensor.is_contiguous()
@@ -184,8 +185,53 @@ def describe(name: str, tensor: Any, written: bool) -> Description:
         raise NeedsPyTorch
     if address is None or (not address and tensor.numel()):
         raise TypeError(f"{name} {NOT_DENSE}")
-    if written and tensor.is_inference() and not torch.is_inference_mode_enabled():
-        raise RuntimeError(f"{name} is an inference tensor, which only inference mode can write to")
-    element, home = _element_of(tensor.dtype), _home(name, tensor)
+    element, home = element_of(tensor.dtype), _home(name, tensor)
     strides = None if is_dense else tuple(step * element.bytes for step in tensor.stride())
     return tensor, address, shape, strides, element, True, home is _ON_CPU, home
+
+
+class Writes(list[Tensor]):
+    """Describes as `describe` does, but also the tensors that are written to, which it lists."""
+
+    def __call__(self, name: str, tensor: Any, written: bool) -> Description:
+        if not written or not isinstance(tensor, Tensor):
+            return describe(name, tensor, written)
+        if tensor.is_neg() or tensor.is_conj():
+            raise ValueError(f"{name} is written to, but it is a conjugated or negated view")
+        if tensor.is_inference() and not torch.is_inference_mode_enabled():
+            raise RuntimeError(
+                f"{name} is an inference tensor, which only inference mode can write to"
+            )
+        self.append(tensor)
+        return describe(name, tensor, False)
+
+
+def host_copy(given: Any) -> NDArray[Any]:
+    """Of any host array, in a form that PyTorch can take."""
+    array = describe("a host array", given, False)[0]
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def map_tensors(given: Any, function: Callable[[str, Tensor], Any], path: str = "") -> Any:
+    """Arguments with each tensor replaced. The path of an item in a sequence is as in "keys.0"."""
+    if isinstance(given, Tensor):
+        return function(path, given)
+    if isinstance(given, dict):
+        return {
+            name: each if type(each) in _PLAIN else map_tensors(each, function, name)
+            for name, each in given.items()
+        }
+    if isinstance(given, tuple) or (isinstance(given, list) and set(map(type, given)) - _PLAIN):
+        items = [map_tensors(each, function, f"{path}.{nth}") for nth, each in enumerate(given)]
+        return tuple(items) if isinstance(given, tuple) else items
+    return given
+
+
+def tensors_in(arguments: Arguments) -> dict[str, Tensor]:
+    found: dict[str, Tensor] = {}
+    map_tensors(arguments, found.__setitem__)
+    return found
+
+
+def argument_of(path: str) -> str:
+    return path.partition(".")[0]

@@ -18,7 +18,7 @@ import sycl_algos as sa
 from bench import arrays
 from bench.distributed import CountingComm
 from sycl_algos import mpi
-from sycl_algos._arrays.queues import lane_for
+from sycl_algos._arrays.queues import chain_for
 from sycl_algos.mpi import _devices, _ranks
 
 world = MPI.COMM_WORLD
@@ -216,16 +216,16 @@ def errors():
         assert host(mpi.top_k(x, 1).indices).tolist() == [9]
 
     # One rank runs out of memory, at each of its allocations in turn.
-    lane = lane_for(queue)
+    chain = chain_for(queue)
     for call in (lambda: mpi.sort(x), lambda: mpi.top_k(x, 3), lambda: mpi.groupby_reduce(x, x)):
         for nth in itertools.count(1):
-            lane.refuse_allocation(nth * last)
+            chain.refuse_allocation(nth * last)
             try:
                 call()
                 failed = False
             except MemoryError:
                 failed = True
-            lane.refuse_allocation(0)
+            chain.refuse_allocation(0)
             assert world.allgather(failed) == [failed] * RANKS
             if not failed:
                 break

@@ -1,16 +1,10 @@
 // The result is the findings: as an array if the call did not wait, else as None and the numbers.
-#include <array>
-#include <bit>
-
-#include "call/tables.hpp"
-#include "ops/bounds/bounds.hpp"
+#include "call/lookup.hpp"
 
 namespace sa {
 namespace {
 
 enum class Mode { kFatal, kWarning, kIgnore };
-
-constexpr Index kFindings = sizeof(BoundsFindings) / sizeof(Index);
 
 const Operation kBoundsCheck("bounds_check_indices", [](Call& call) {
   const Mode mode = call.choice<Mode>(
@@ -43,41 +37,32 @@ const Operation kBoundsCheck("bounds_check_indices", [](Call& call) {
   if (request.repair && call.overlap(indices, offsets))
     throw ValueError("indices and offsets overlap");
   if (const Index table = first_bad_table(call, rows, batches, request.bags); table >= 0) {
-    return give_findings(call.caller, {.bad_table = table});
+    return give_findings(call, {.bad_table = table});
   }
-
-  Stream& stream = call.start();
-  const bool waits = mode != Mode::kIgnore || !request.repair_despite_offsets || indices.on_host ||
-                     offsets.on_host;
-  if (waits) {
+  if (mode != Mode::kIgnore || !request.repair_despite_offsets || indices.on_host ||
+      offsets.on_host) {
     call.will_wait(
         "for what it finds. Pass mode='ignore' and bad_offsets='repair', with indices and offsets "
         "on the device.");
   }
-  const Output repaired_indices = request.repair ? call.update(indices) : Output{};
-  const Output repaired_offsets = request.repair ? call.update(offsets) : Output{};
-  request.indices = request.repair ? as_indices(repaired_indices.work) : call.indices(indices);
-  request.offsets = request.repair ? as_indices(repaired_offsets.work) : call.indices(offsets);
+  Result& report = call.result({kFindings}, call.caller.element("int64"));
+
+  Launcher& launcher = call.start();
+  Result new_indices = Result::in_place(indices), new_offsets = Result::in_place(offsets);
+  request.indices = request.repair ? as_indices(call.make(new_indices)) : call.indices(indices);
+  request.offsets = request.repair ? as_indices(call.make(new_offsets)) : call.indices(offsets);
   request.rows_per_table = call.indices(rows);
   if (batches) request.batch_offsets = call.indices(*batches);
-  const Element& number = call.caller.element("int64");
-  const Output report =
-      waits ? Output{call.scratch({kFindings}, number)} : call.output({kFindings}, number);
-  request.findings = reinterpret_cast<BoundsFindings*>(report.work.data);
-  bounds_check(stream, request);
+  const bool waits = call.waits();
+  request.findings = waits ? launcher.scratch<BoundsFindings>(1)
+                           : reinterpret_cast<BoundsFindings*>(call.make(report).data);
+  bounds_check(launcher, request);
 
-  const BoundsFindings found = waits ? stream.download(request.findings, 1)[0] : BoundsFindings{};
-  if (!waits || found.bad_indices) call.write_back(repaired_indices);
-  if (!waits || found.bad_offsets) call.write_back(repaired_offsets);
-  waits ? give_findings(call.caller, found) : call.deliver(report);
+  const BoundsFindings found = waits ? launcher.download(request.findings, 1)[0] : BoundsFindings{};
+  if (request.repair && (!waits || found.bad_indices)) call.write_back(new_indices);
+  if (request.repair && (!waits || found.bad_offsets)) call.write_back(new_offsets);
+  if (waits) give_findings(call, found);
 });
 
 }  // namespace
-
-void give_findings(Caller& caller, const BoundsFindings& findings) {
-  caller.give(nullptr);
-  for (const Index number : std::bit_cast<std::array<Index, kFindings>>(findings))
-    caller.give_number(number);
-}
-
 }  // namespace sa

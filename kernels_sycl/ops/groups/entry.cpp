@@ -21,52 +21,41 @@ const Operation kLexsort("lexsort", [](Call& call) {
   const Element& index = call.index_element("index_dtype");
   if (given.rows - 1 > highest_index(index))
     throw OverflowError("index_dtype=", index.name, " cannot index ", given.rows, " rows");
+  Result& order = call.result(given.arrays[0].shape, index);
 
-  Stream& stream = call.start();
+  Launcher& launcher = call.start();
   KeyTable keys{{}, given.rows};
   for (std::size_t nth = count; nth-- > 0;) {
     const Array dense = call.dense(given.arrays[nth]);
     orderings[nth].refuse_nan(call, dense, Rows::uniform(1, given.rows));
     keys.columns.push_back({dense.data, orderings[nth].order});
   }
-  const Output order = call.output({given.rows}, index);
-  lexsort(stream, keys, as_indices(order.work), call.gives_host_arrays());
-  call.deliver(order);
+  lexsort(launcher, keys, as_indices(call.make(order)), call.gives_host_arrays());
 });
 
-// The result is each column's keys, the offsets and the order.
 const Operation kGroup("group", [](Call& call) {
-  const KeyColumns given(call, false);
+  KeyColumns given(call, false);
+  given.state_results(call);
+  Result& offsets = call.result_of_found_length(call.caller.element("int64"));
+  Result& order = call.result(given.arrays[0].shape, *offsets.element);
 
   call.start();
-  call.will_wait("for the number of groups. Make it outside the graph.");
-  const Element& index = call.caller.element("int64");
-  const Output order = call.output({given.rows}, index);
-  Output offsets;
-  const std::vector<Output> keys =
-      group_columns(call, given, {as_indices(order.work)}, [&](Index groups) {
-        return reinterpret_cast<Index*>((offsets = call.output({groups + 1}, index)).work.data);
-      });
-  for (const Output& each : keys) call.deliver(each);
-  call.deliver(offsets);
-  call.deliver(order);
+  group_columns(call, given, {as_indices(call.make(order))},
+                [&](Index groups) { return as_positions(call.make_found(offsets, groups + 1)); });
 });
 
 }  // namespace
 
-std::vector<Output> group_columns(Call& call, const KeyColumns& given, Grouped wanted,
-                                  const std::function<Index*(Index)>& room_for_offsets) {
+void group_columns(Call& call, const KeyColumns& given, Grouped wanted,
+                   const std::function<Index*(Index)>& room_for_offsets) {
   KeyTable keys{{}, given.rows};
   for (const Array& each : given.arrays)
     keys.columns.push_back({call.dense(each).data, {each.dtype()}});
-  std::vector<Output> outputs;
-  group(call.stream(), keys, wanted, [&](Index count) {
+  group(call.launcher(), keys, wanted, [&](Index count) {
     Groups groups{{}, room_for_offsets(count)};
-    for (const Array& each : given.arrays)
-      groups.keys.push_back(outputs.emplace_back(call.output({count}, *each.element)).work.data);
+    for (Result* each : given.results) groups.keys.push_back(call.make_found(*each, count).data);
     return groups;
   });
-  return outputs;
 }
 
 }  // namespace sa

@@ -1,7 +1,6 @@
 #include "array/array.hpp"
 #include "ops/groups/packing.hpp"
 #include "ops/groups/tuning.hpp"
-#include "ops/reduce/reduce.hpp"
 #include "ops/sort/sort.hpp"
 #include "runtime/launch.hpp"
 
@@ -10,15 +9,15 @@ namespace {
 
 // Turns (words, rows) into one word that orders the rows as all those do, in a few launches. Each
 // round ranks the rows by each word, and packs several words' ranks into one.
-u64* fold_words(Stream& stream, u64* packed, Index words, Index rows) {
+u64* fold_words(Launcher& launcher, u64* packed, Index words, Index rows) {
   const int bits = std::bit_width<u64>(rows), each = 64 / bits;
-  u64* sorted = stream.scratch<u64>(words * rows);
-  u64* folded = stream.scratch<u64>(ceil_div<Index>(words, each) * rows);
+  u64* sorted = launcher.scratch<u64>(words * rows);
+  u64* folded = launcher.scratch<u64>(ceil_div<Index>(words, each) * rows);
   for (; words > 1; words = ceil_div<Index>(words, each), std::swap(packed, folded)) {
-    const Stream::Phase phase(stream);
-    prepare_sort(stream,
+    const Launcher::Phase phase(launcher);
+    prepare_sort(launcher,
                  {packed, sorted, {}, Rows::uniform(words, rows), {{Kind::kUnsigned, 8}}, 0, 64})();
-    for_each(stream, "groups.fold", ceil_div<Index>(words, each) * rows, [=](Index at) {
+    for_each(launcher, "groups.fold", ceil_div<Index>(words, each) * rows, [=](Index at) {
       const Range mine = block_of(at / rows, each, words);
       u64 ranks = 0;
       for (Index word = mine.end; word-- > mine.begin;) {
@@ -36,38 +35,36 @@ u64* fold_words(Stream& stream, u64* packed, Index words, Index rows) {
 }
 
 // A stable sort by each word, the lowest first. With one word, `sorted` gets it in order.
-void sort_words(Stream& stream, const Packing& packing, bool is_exact, Indices order,
+void sort_words(Launcher& launcher, const Packing& packing, bool is_exact, Indices order,
                 void* sorted) {
   const Index rows = packing.rows, words = packing.words();
-  const Stream::Phase phase(stream);
+  const Launcher::Phase phase(launcher);
   Indices moved = order;
   if (words > 1 && order.wide && rows <= kMax<std::int32_t>)
-    moved = {stream.scratch<int>(rows), false};
+    moved = {launcher.scratch<int>(rows), false};
   // A sort of few rows costs little more than its launches, so it takes many words at once.
-  const GroupsTuning& tuning = stream.tuning(kGroupsTuning);
+  const auto tuning = launcher.tuning<GroupsTuning>();
   Index step = std::min(words, kMostFolded / rows);
   if (step < tuning.fewest_folded || rows > tuning.most_folded_rows) step = 1;
-  void* packed = stream.scratch<std::byte>(step * rows * packing.dtype_of(0).bytes);
+  void* packed = launcher.scratch<std::byte>(step * rows * packing.dtype_of(0).bytes);
   for (Index word = 0; word < words; word += step) {
-    const Stream::Phase of_word(stream);
+    const Launcher::Phase of_word(launcher);
     const Range some = block_of(word / step, step, words);
     const bool folds = some.size() > 1;
     const DType dtype = packing.dtype_of(word);
-    packing.pack(stream, some, word ? moved : Indices{}, {packed, dtype.bytes == 8});
-    void* keys = folds ? fold_words(stream, static_cast<u64*>(packed), some.size(), rows) : packed;
-    SortRequest request{keys,
-                        word ? keys : sorted,
-                        {word ? moved.data : nullptr, moved.data, moved.bytes()},
-                        Rows::uniform(1, rows),
-                        {dtype},
-                        0,
-                        packing.bits_in(word)};
+    packing.pack(launcher, some, word ? moved : Indices{}, {packed, dtype.bytes == 8});
+    void* keys =
+        folds ? fold_words(launcher, static_cast<u64*>(packed), some.size(), rows) : packed;
+    SortRequest request =
+        whole_sort(keys, word ? keys : sorted, dtype, rows,
+                   {word ? moved.data : nullptr, moved.data, moved.bytes()}, packing.bits_in(word));
     // Only the device knows whether this word is needed, and closes the window if not.
     request.rows.windowed = word > 0 && !is_exact;
     request.rows.end.data = packing.lengths + word;
-    prepare_sort(stream, request)();
+    prepare_sort(launcher, request)();
   }
-  if (moved.data != order.data) saturate(stream, order, {0, moved.data, {Kind::kSigned, 4}}, rows);
+  if (moved.data != order.data)
+    saturate(launcher, order, {0, moved.data, {Kind::kSigned, 4}}, rows);
 }
 
 // An integer is read back from its word, which spares a read at a random place.
@@ -76,28 +73,23 @@ bool is_in_word(const Field& field) {
 }
 
 // It gives the order, unless the values could travel with the keys and nothing else needs it.
-Indices sort_rows(Stream& stream, const Packing& packing, Grouped wanted, void* sorted) {
+Indices sort_rows(Launcher& launcher, const Packing& packing, Grouped wanted, void* sorted) {
   const Index rows = packing.rows;
   auto [order, values] = wanted;
   if (!order.data && sorted && std::ranges::all_of(packing.known, is_in_word)) {
-    const Stream::Phase phase(stream);
-    void* packed = stream.scratch<std::byte>(rows * packing.dtype_of(0).bytes);
-    packing.pack(stream, {0, 1}, {}, {packed, packing.dtype_of(0).bytes == 8});
-    prepare_sort(stream, {packed,
-                          sorted,
-                          values,
-                          Rows::uniform(1, rows),
-                          {packing.dtype_of(0)},
-                          0,
-                          packing.bits_in(0)})();
+    const Launcher::Phase phase(launcher);
+    void* packed = launcher.scratch<std::byte>(rows * packing.dtype_of(0).bytes);
+    packing.pack(launcher, {0, 1}, {}, {packed, packing.dtype_of(0).bytes == 8});
+    prepare_sort(launcher, whole_sort(packed, sorted, packing.dtype_of(0), rows, values,
+                                      packing.bits_in(0)))();
     return {};
   }
   if (!order.data) {
     order.wide = rows > kMax<std::int32_t>;
-    order.data = stream.scratch<std::byte>(rows * order.bytes());
+    order.data = launcher.scratch<std::byte>(rows * order.bytes());
   }
-  sort_words(stream, packing, true, order, sorted);
-  for_each(stream, "groups.values", values.to ? rows : 0,
+  sort_words(launcher, packing, true, order, sorted);
+  for_each(launcher, "groups.values", values.to ? rows : 0,
            [order = order, values = values](Index i) {
              store_bits(values.to, values.bytes, i, load_bits(values.from, values.bytes, order[i]));
            });
@@ -105,11 +97,11 @@ Indices sort_rows(Stream& stream, const Packing& packing, Grouped wanted, void* 
 }
 
 // Bytes that change just where a group begins.
-const u8* label_groups(Stream& stream, const Packing& packing, Indices order) {
+const u8* label_groups(Launcher& launcher, const Packing& packing, Indices order) {
   const Index rows = packing.rows, columns = packing.known.size();
   const Field* fields = packing.fields;
-  u8* begins = stream.scratch<u8>(rows);
-  for_each(stream, "groups.begins", rows, [=](Index i) {
+  u8* begins = launcher.scratch<u8>(rows);
+  for_each(launcher, "groups.begins", rows, [=](Index i) {
     const Index row = order[i], before = order[std::max<Index>(i - 1, 0)];
     Index column = columns;
     while (column > 0 && fields[column - 1].image(row) == fields[column - 1].image(before))
@@ -117,36 +109,60 @@ const u8* label_groups(Stream& stream, const Packing& packing, Indices order) {
     begins[i] = column > 0;
   });
   const DType byte{Kind::kUnsigned, 1};
-  u8* labels = stream.scratch<u8>(rows);
-  scan(stream, {begins, byte, rows, 1, Operator::kSum, byte, labels}, {rows, 1}, false);
+  u8* labels = launcher.scratch<u8>(rows);
+  scan(launcher, {begins, byte, rows, 1, Operator::kSum, byte, labels}, {rows, 1}, false);
   return labels;
 }
 
 }  // namespace
 
-void lexsort(Stream& stream, const KeyTable& keys, Indices order, bool may_wait) {
-  if (keys.rows) sort_words(stream, Packing(stream, keys, may_wait), may_wait, order, nullptr);
+void sort_with_values(Launcher& launcher, const void* keys, void* sorted_keys, DType dtype,
+                      int bits, Index count, Reductions reductions) {
+  // Narrow values travel with the keys. Others stay where they are, and are read through positions.
+  Payload payload;
+  bool by_position = false;
+  for (const Reduction& each : reductions) {
+    by_position |= finds_index(each.op);
+    if (each.values && each.columns && (each.op != Operator::kCount || each.skipna))
+      payload = {.from = each.values, .bytes = each.columns * each.dtype.bytes};
+  }
+  by_position |= payload.from && !payload.fits_a_word();
+  if (by_position) payload = {.bytes = count > kMax<std::int32_t> ? 8 : 4};
+  if (payload.bytes) payload.to = launcher.scratch<std::byte>(count * payload.bytes);
+  for (Reduction& each : reductions) {
+    if (by_position) {
+      each.gather = {.indices = {payload.to, payload.bytes == 8}, .is_trusted = true};
+    } else {
+      each.values = payload.to;
+    }
+  }
+  const Launcher::Phase phase(launcher);
+  prepare_sort(launcher, whole_sort(keys, sorted_keys, dtype, count, payload, bits))();
 }
 
-void group(Stream& stream, const KeyTable& keys, Grouped wanted,
+void lexsort(Launcher& launcher, const KeyTable& keys, Indices order, bool may_wait) {
+  if (keys.rows) sort_words(launcher, Packing(launcher, keys, may_wait), may_wait, order, nullptr);
+}
+
+void group(Launcher& launcher, const KeyTable& keys, Grouped wanted,
            const std::function<Groups(Index)>& make_room) {
   if (keys.rows == 0) {
     const Index zero = 0;
-    return upload_by_value(stream, make_room(0).offsets, &zero, sizeof(zero));
+    return upload_by_value(launcher, make_room(0).offsets, &zero, sizeof(zero));
   }
-  const Packing packing(stream, keys, true);
+  const Packing packing(launcher, keys, true);
   const bool is_one_word = packing.words() == 1;
   const DType dtype = is_one_word ? packing.dtype_of(0) : DType{Kind::kUnsigned, 1};
-  void* sorted = is_one_word ? stream.scratch<std::byte>(keys.rows * dtype.bytes) : nullptr;
-  const Indices order = sort_rows(stream, packing, wanted, sorted);
+  void* sorted = is_one_word ? launcher.scratch<std::byte>(keys.rows * dtype.bytes) : nullptr;
+  const Indices order = sort_rows(launcher, packing, wanted, sorted);
 
   Groups groups;
   Index count = 0;
   Runs runs{};
   // Scratch that is taken during `reduce_runs` would not outlast it.
-  runs.keys = stream.scratch<std::byte>(keys.rows * dtype.bytes);
-  reduce_runs(stream,
-              {is_one_word ? sorted : label_groups(stream, packing, order), dtype, keys.rows},
+  runs.keys = launcher.scratch<std::byte>(keys.rows * dtype.bytes);
+  reduce_runs(launcher,
+              {is_one_word ? sorted : label_groups(launcher, packing, order), dtype, keys.rows},
               [&](Index found) {
                 groups = make_room(count = found);
                 runs.offsets = groups.offsets;
@@ -155,7 +171,7 @@ void group(Stream& stream, const KeyTable& keys, Grouped wanted,
 
   for (std::size_t column = 0; const Field& field : packing.known) {
     const bool unpacks = is_one_word && is_in_word(field);
-    for_each(stream, "groups.keys", count,
+    for_each(launcher, "groups.keys", count,
              [=, to = groups.keys[column++], offsets = groups.offsets](Index i) {
                u64 key = 0;
                if (unpacks) {

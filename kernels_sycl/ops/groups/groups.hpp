@@ -7,6 +7,7 @@
 #include "core/order.hpp"
 #include "core/rows.hpp"
 #include "ops/sort/sort.hpp"
+#include "reducer/reducer.hpp"
 
 namespace sa {
 
@@ -22,7 +23,7 @@ struct KeyTable {
 };
 
 // The stable order of the rows. If it `may_wait`, it launches only the passes that the keys need.
-void lexsort(Stream& stream, const KeyTable& keys, Indices order, bool may_wait);
+void lexsort(Launcher& launcher, const KeyTable& keys, Indices order, bool may_wait);
 
 struct Groups {
   std::vector<void*> keys;  // for each column, that of each group's first row
@@ -37,14 +38,17 @@ struct Grouped {
 
 // The same order, and its groups of equal rows. It waits for their number, and asks `make_room`
 // where that many go.
-void group(Stream& stream, const KeyTable& keys, Grouped wanted,
+void group(Launcher& launcher, const KeyTable& keys, Grouped wanted,
            const std::function<Groups(Index)>& make_room);
 
-// The same for an entry point, which gets the keys' outputs.
+// Sorts keys by their low `bits`, and has the reductions read their values in that order.
+void sort_with_values(Launcher& launcher, const void* keys, void* sorted_keys, DType dtype,
+                      int bits, Index count, Reductions reductions);
+
+// `group` for an entry point, which has stated the results that are the keys.
 class Call;
 struct KeyColumns;
-struct Output;
-std::vector<Output> group_columns(Call& call, const KeyColumns& given, Grouped wanted,
-                                  const std::function<Index*(Index)>& room_for_offsets);
+void group_columns(Call& call, const KeyColumns& given, Grouped wanted,
+                   const std::function<Index*(Index)>& room_for_offsets);
 
 }  // namespace sa

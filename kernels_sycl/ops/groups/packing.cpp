@@ -2,40 +2,31 @@
 
 #include "array/array.hpp"
 #include "group/batch.hpp"
+#include "group/select.hpp"
 #include "ops/groups/tuning.hpp"
 #include "runtime/launch.hpp"
 
 namespace sa {
-namespace {
 
-struct Extent {
-  u64 least = kMax<u64>;
-  u64 greatest = 0;
+using Extent = Bracket<u64>;
 
-  SA_INLINE Extent operator+(Extent other) const {
-    return {std::min(least, other.least), std::max(greatest, other.greatest)};
-  }
-};
-
-}  // namespace
-
-Packing::Packing(Stream& stream, const KeyTable& keys, bool waits) : rows(keys.rows) {
+Packing::Packing(Launcher& launcher, const KeyTable& keys, bool waits) : rows(keys.rows) {
   for (const auto& [data, order] : keys.columns) {
     known.push_back({data, order.dtype, KeyOrder<u64>(order)});
     bits += 8 * order.dtype.bytes;
   }
-  const GroupsTuning& tuning = stream.tuning(kGroupsTuning);
+  const auto tuning = launcher.tuning<GroupsTuning>();
   const Index columns = known.size(), count = rows, most_words = words();
   const Index part =
-      std::clamp<Index>(ceil_div<Index>(rows, tuning.parts_per_unit * stream.compute_units()),
+      std::clamp<Index>(ceil_div<Index>(rows, tuning.parts_per_unit * launcher.compute_units()),
                         tuning.shortest_part, Index{1} << 30);
   const Index parts = ceil_div(rows, part);
-  Field* all = fields = stream.scratch<Field>(columns);
-  Index* used = lengths = stream.scratch<Index>(most_words);
-  Extent* extents = stream.scratch<Extent>(columns * parts);
-  upload_by_value(stream, fields, known.data(), columns * sizeof(Field));
+  Field* all = fields = launcher.scratch<Field>(columns);
+  Index* used = lengths = launcher.scratch<Index>(most_words);
+  Extent* extents = launcher.scratch<Extent>(columns * parts);
+  upload_by_value(launcher, fields, known.data(), columns * sizeof(Field));
 
-  launch_either(stream, "groups.extents", columns * parts, tuning.group_size, [=](auto& group) {
+  launch_either(launcher, "groups.extents", columns * parts, tuning.group_size, [=](auto& group) {
     const Field field = all[group.id() / parts];
     const Range mine = block_of(group.id() % parts, part, count);
     Extent extent;
@@ -47,16 +38,16 @@ Packing::Packing(Stream& stream, const KeyTable& keys, bool waits) : rows(keys.r
     extent = group.reduce(extent, {}, Plus{});
     if (group.rank() == 0) extents[group.id()] = extent;
   });
-  launch_either(stream, "groups.lay_out", 1, tuning.group_size, [=](auto& group) {
+  launch_either(launcher, "groups.lay_out", 1, tuning.group_size, [=](auto& group) {
     Index shift = 0;
     for (Index column = columns; column-- > 0;) {
       Extent extent;
       for (Index i = group.rank(); i < parts; i += group.size())
         extent = extent + extents[column * parts + i];
       extent = group.reduce(extent, {}, Plus{});
-      const int needed = 64 - sycl::clz(extent.greatest - extent.least);
+      const int needed = extent.bits();
       if (group.rank() == 0) {
-        all[column].low = extent.least;
+        all[column].low = extent.low;
         all[column].shift = shift;
         all[column].bits = needed;
       }
@@ -66,19 +57,19 @@ Packing::Packing(Stream& stream, const KeyTable& keys, bool waits) : rows(keys.r
       used[word] = word == 0 || shift > 64 * word ? count : 0;
   });
   if (!waits) return;
-  stream.transfer_and_wait(known.data(), fields, columns * sizeof(Field));
+  launcher.transfer_and_wait(known.data(), fields, columns * sizeof(Field));
   bits = known[0].shift + known[0].bits;
 }
 
-void Packing::pack(Stream& stream, Range words, Indices order, Indices packed) const {
+void Packing::pack(Launcher& launcher, Range words, Indices order, Indices packed) const {
   const Field* all = fields;
   // A lone word that no field reaches is not sorted either.
   const Index* length = words.size() == 1 ? lengths + words.begin : lengths;
   const Index columns = known.size(), count = rows,
-              block = kBatch * worker_block(stream, words.size() * ceil_div<Index>(rows, kBatch));
+              block = kBatch * worker_block(launcher, words.size() * ceil_div<Index>(rows, kBatch));
   const Index blocks = ceil_div(rows, block);
   launch_workers(
-      stream, "groups.pack", words.size() * blocks, [=]<class Group>(const Group& workers) {
+      launcher, "groups.pack", words.size() * blocks, [=]<class Group>(const Group& workers) {
         const Index nth = workers.id() / blocks, lowest = 64 * (words.begin + nth);
         // The fields' shifts descend.
         const Index begin =

@@ -22,7 +22,7 @@ struct Field {
 
 struct Packing {
   // If it waits, `bits` is exact. Otherwise it is what the dtypes could need.
-  Packing(Stream& stream, const KeyTable& keys, bool waits);
+  Packing(Launcher& launcher, const KeyTable& keys, bool waits);
 
   Index words() const { return std::max<Index>(ceil_div<Index>(bits, 64), 1); }
   int bits_in(Index word) const { return std::min<Index>(bits - 64 * word, 64); }
@@ -31,7 +31,7 @@ struct Packing {
   }
 
   // Writes those words as (words, rows), with the rows in `order` if there is one.
-  void pack(Stream& stream, Range words, Indices order, Indices packed) const;
+  void pack(Launcher& launcher, Range words, Indices order, Indices packed) const;
 
   Index rows;
   Index bits = 0;

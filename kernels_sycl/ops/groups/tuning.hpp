@@ -1,31 +1,17 @@
 #pragma once
 
-#include "core/tuning.hpp"
-#include "core/types.hpp"
+#include "runtime/tuning.hpp"
 
 namespace sa {
 
-struct GroupsTuning {
+struct GroupsTuning : Tuning {
   // For finding the columns' ranges.
-  int group_size;  // an upper bound
-  int parts_per_unit;
-  int shortest_part;
+  Index group_size = tuned("groups.group_size", 256, kGroupSize);
+  Index parts_per_unit = tuned("groups.parts_per_unit", 4, 8, kPerUnit);
+  Index shortest_part = tuned("groups.shortest_part", 1 << 16, 1 << 13, {1 << 10, 1 << 24});
   // Many words of few rows are folded into one before they are sorted.
-  Index fewest_folded;
-  Index most_folded_rows;
-};
-
-inline constexpr Tunings<GroupsTuning> kGroupsTuning{
-    .cpu = {.group_size = 1,
-            .parts_per_unit = 4,
-            .shortest_part = 1 << 16,
-            .fewest_folded = 8,
-            .most_folded_rows = 2048},
-    .gpu = {.group_size = 256,
-            .parts_per_unit = 8,
-            .shortest_part = 1 << 13,
-            .fewest_folded = 8,
-            .most_folded_rows = 1 << 15},
+  Index fewest_folded = tuned("groups.fewest_folded", 8, {2, 1024});
+  Index most_folded_rows = tuned("groups.most_folded_rows", 2048, 1 << 15, kThreshold);
 };
 
 // Words of all rows together, which keeps their scratch within the promised 16 MiB.

@@ -6,17 +6,11 @@ namespace {
 
 // For the host to read. `downloaded` may hold them.
 RealPerRow shares_of(Call& call, const Array& given, std::vector<std::byte>& downloaded) {
-  if (!given.on_host) {
-    call.will_wait("to read q. Pass it from the host.");
-    downloaded = call.stream().download(call.dense(given).data, given.bytes());
-  }
+  if (!given.on_host) downloaded = call.launcher().download(call.dense(given).data, given.bytes());
   const RealPerRow shares{0, given.on_host ? call.readable(given).data : downloaded.data(),
                           given.dtype()};
-  with_reader<double>(shares.data, shares.dtype, [count = given.size()](auto read) {
-    for (Index i = 0; i < count; ++i) {
-      if (!(read(i) >= 0 && read(i) <= 1)) require_within("q", read(i), {0, 1});
-    }
-  });
+  for (Index i = 0, count = given.size(); i < count; ++i)
+    require_within("q", shares.at<double>(i), {0, 1});
   return shares;
 }
 
@@ -34,21 +28,20 @@ const Operation kQuantile("quantile", [](Call& call) {
                                                      {"higher", Method::kHigher},
                                                      {"midpoint", Method::kMidpoint},
                                                      {"nearest", Method::kNearest}});
-  const bool skipna = call.flag("skipna"), check = call.flag("check");
+  const bool skipna = call.flag("skipna");
+  if (!q.on_host) call.will_wait("to read q. Pass it from the host.");
   Layout layout(call, given);
+  Result& result = call.result(q.rank() ? layout.outer.with(0, q.shape.at(0)) : layout.outer,
+                               dtype.is_float() ? *given.element->native : Call::kWidestReal);
 
-  Stream& stream = call.start();
+  Launcher& launcher = call.start();
   std::vector<std::byte> downloaded;
   const RealPerRow shares = shares_of(call, q, downloaded);
-  const void* on_device = many_shares(stream, q.size()) ? call.dense(q).data : nullptr;
-  const Rows rows = layout.rows(call, check);
+  const void* on_device = many_shares(launcher, q.size()) ? call.dense(q).data : nullptr;
+  const Rows rows = layout.rows(call);
   const void* keys = layout.dense(call, given).data;
-  const Element& element = dtype.is_float() ? *given.element->native : call.widest_real();
-  const Output output =
-      call.output(q.rank() ? layout.outer.with(0, q.size()) : layout.outer, element);
-  quantile(stream, {keys, dtype, rows, shares, q.size(), method, skipna, output.work.data,
-                    dtype.is_float() ? dtype : element.dtype(), on_device});
-  call.deliver(output);
+  quantile(launcher, {keys, dtype, rows, shares, q.size(), method, skipna, call.make(result).data,
+                      dtype.is_float() ? dtype : result.element->dtype(), on_device});
 });
 
 }  // namespace

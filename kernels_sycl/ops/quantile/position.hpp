@@ -49,9 +49,10 @@ class Share {
         return {rank + (fraction > kHalf || (fraction == kHalf && rank % 2)), 0};
       case Method::kMidpoint:
         return {rank, fraction ? kHalf : 0};
-      default:
-        return {rank, fraction};
+      case Method::kLinear:
+        break;
     }
+    return {rank, fraction};
   }
 
  private:

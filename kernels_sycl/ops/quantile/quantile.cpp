@@ -24,10 +24,10 @@ struct Job {
     group.sync();
     for (int i = group.rank(); i < 1 << bin_bits; i += group.size()) bins.table()[i] = 0;
     group.sync();
-    const Image low = search.low;
-    const int shift = search.shift(bin_bits);
+    const Bracket<Image> range{Image(search.range.low), Image(search.range.high)};
+    const int shift = range.shift_for(bin_bits);
     const Seen seen = search.read<Image>(group, keys, count, image_of, [&](Image image) {
-      bins.add(group, (image - low) >> shift);
+      bins.add(group, range.bin_of(image, shift));
     });
     group.sync();
     return seen;
@@ -48,12 +48,14 @@ struct SearchRows {
 
   struct Local {
     Bins bins;
+    Reached* reached;
     u32* count;
     Image* held;
   };
 
   SA_INLINE Local lay_out(LocalMemory& memory) const {
-    return {Bins(memory), memory.take<u32>(1), memory.take<Image>(capacity + kBatch)};
+    return {Bins(memory), memory.take<Reached>(1), memory.take<u32>(1),
+            memory.take<Image>(capacity + kBatch)};
   }
 
   template <class Group>
@@ -72,7 +74,7 @@ struct SearchRows {
   template <class Group>
   SA_INLINE Neighbours search_row(const Group& group, Local local, const Bits* keys,
                                   u32 size) const {
-    Search search{0, kMax<Bits>, size};
+    Search search{{0, kMax<Bits>}, size};
     for (u32 held = 0; !search.is_done;) {
       if (!held && search.within <= capacity) {
         held = search.within;
@@ -82,15 +84,14 @@ struct SearchRows {
           search.count_ranks(group, local.held, held);
           break;
         }
-        search.low = seen.least;
-        search.high = seen.greatest;
+        search.range = seen.within;
       }
       const int bin_bits = std::min<int>(32 - sycl::clz(held ? held : size), kBinBits);
       const Seen seen =
           held ? job.count(group, search, local.bins, bin_bits, local.held, held, Held{})
                : job.count(group, search, local.bins, bin_bits, keys, size, job.order);
       if (search.note(seen, job.wanted); !search.is_done)
-        search.narrow(group, seen, local.bins.table(), bin_bits);
+        search.narrow(group, *local.reached, seen, local.bins.table(), bin_bits);
     }
     return search.found;
   }
@@ -136,7 +137,7 @@ struct SearchPieces {
     const bool narrows = step % 2;
     if (narrows && mark != pieces.first_mark) return;
     Search search =
-        step < 2 ? Search{0, kMax<Bits>, static_cast<u64>(pieces.row.size())} : searches[slot];
+        step < 2 ? Search{{0, kMax<Bits>}, static_cast<u64>(pieces.row.size())} : searches[slot];
     if (search.is_done) return;
 
     if (!narrows) {
@@ -152,7 +153,8 @@ struct SearchPieces {
     Seen all;
     for (Index i = group.rank(); i < pieces.marks; i += group.size()) all = all + seen[mark + i];
     all = group.reduce(all, {}, Plus{});
-    if (search.note(all, job.wanted); !search.is_done) search.narrow(group, all, total, kBinBits);
+    if (search.note(all, job.wanted); !search.is_done)
+      search.narrow(group, *reinterpret_cast<Reached*>(bins.table()), all, total, kBinBits);
     group.sync();
     for (int i = group.rank(); i < kMostBins; i += group.size()) total[i] = 0;
     if (group.rank() > 0) return;
@@ -162,11 +164,11 @@ struct SearchPieces {
 };
 
 template <class Bits>
-void search(Stream& stream, const Job<Bits>& job) {
-  const QuantileTuning& tuning = stream.tuning(kQuantileTuning);
+void search(Launcher& launcher, const Job<Bits>& job) {
+  const auto tuning = launcher.tuning<QuantileTuning>();
   const Rows& rows = job.rows;
-  const Stream::Phase phase(stream);
-  const Index units = stream.compute_units();
+  const Launcher::Phase phase(launcher);
+  const Index units = launcher.compute_units();
   const Index spacing = std::clamp<Index>(ceil_div(rows.elements(), tuning.pieces_per_unit * units),
                                           tuning.shortest_piece, Index{1} << 30);
   if (rows.longest >= 2 * spacing) {
@@ -175,12 +177,12 @@ void search(Stream& stream, const Job<Bits>& job) {
     const Index slots = rows.count == 1 && !rows.ragged() ? 1 : marks / 2 + 1;
     Kernel kernel{job,
                   spacing,
-                  stream.scratch<Search>(slots),
-                  stream.zeros<u64>(slots * kMostBins),
-                  stream.scratch<Seen>(marks),
+                  launcher.scratch<Search>(slots),
+                  launcher.zeros<u64>(slots * kMostBins),
+                  launcher.scratch<Seen>(marks),
                   0};
     for (; kernel.step < 2 * Kernel::kRounds; ++kernel.step)
-      launch_either(stream, "quantile.pieces", marks, tuning.group_size, kernel);
+      launch_either(launcher, "quantile.pieces", marks, tuning.group_size, kernel);
     if (!rows.ragged()) return;
   }
 
@@ -192,19 +194,20 @@ void search(Stream& stream, const Job<Bits>& job) {
         each,
         longest,
         static_cast<u32>(std::min<Index>({tuning.held, longest, rows.longest})),
-        tuning.few};
+        static_cast<u32>(tuning.few)};
     const Index groups = std::min(ceil_div(tasks.most, each),
                                   tasks.rows ? tuning.listed_groups_per_unit * units : kMax<Index>);
-    if (!stream.gpu_kernels()) return launch<Solo>(stream, "quantile.rows", {groups, 1}, kernel);
+    if (!launcher.gpu_kernels())
+      return launch<Solo>(launcher, "quantile.rows", {groups, 1}, kernel);
     const Index wanted = typical / (tasks.most < units ? 4 : tuning.keys_per_item);
-    launch<Team>(stream, "quantile.rows",
-                 {groups, team_size(stream, kernel, std::min<Index>(wanted, tuning.group_size))},
+    launch<Team>(launcher, "quantile.rows",
+                 {groups, team_size(launcher, kernel, std::min<Index>(wanted, tuning.group_size))},
                  kernel);
   };
   const Index typical = rows.elements() / rows.count, limit = tuning.short_row;
   if (typical > limit || rows.longest <= limit)
     return search_rows({rows.count}, 2 * spacing - 1, typical);
-  search_rows(list_rows(stream, rows, {limit, limit, limit, limit}).back(), 2 * spacing - 1,
+  search_rows(list_rows(launcher, rows, {limit, limit, limit, limit}).back(), 2 * spacing - 1,
               spacing);
   search_rows({rows.count}, limit, typical);
 }
@@ -245,11 +248,11 @@ struct Interpolator {
 };
 
 template <class Real>
-void by_sorting(Stream& stream, const QuantileRequest& request) {
+void by_sorting(Launcher& launcher, const QuantileRequest& request) {
   const Rows rows = request.rows;
   const DType dtype = request.dtype;
-  void* sorted = stream.scratch<std::byte>(rows.elements() * dtype.bytes);
-  prepare_sort(stream, {request.keys, sorted, {}, rows, {dtype}, 0, 8 * dtype.bytes})();
+  void* sorted = launcher.scratch<std::byte>(rows.elements() * dtype.bytes);
+  prepare_sort(launcher, {request.keys, sorted, {}, rows, {dtype}, 0, 8 * dtype.bytes})();
   const RealPerRow shares{0, request.shares_on_device, request.shares.dtype};
   const Interpolator<Real> results(request);
   const auto read = [=, method = request.method, skipna = request.skipna](Index at) {
@@ -269,38 +272,38 @@ void by_sorting(Stream& stream, const QuantileRequest& request) {
     }
     results.write(at, found);
   };
-  for_each(stream, "quantile.read_sorted", request.share_count * rows.count, read);
+  for_each(launcher, "quantile.read_sorted", request.share_count * rows.count, read);
 }
 
 template <class Real>
-void by_searching(Stream& stream, const QuantileRequest& request) {
+void by_searching(Launcher& launcher, const QuantileRequest& request) {
   const Rows& rows = request.rows;
-  Neighbours* found = stream.scratch<Neighbours>(rows.count);
+  Neighbours* found = launcher.scratch<Neighbours>(rows.count);
   const Interpolator<Real> results(request);
   for (Index nth = 0; nth < request.share_count; ++nth) {
     const Wanted wanted{
         {request.shares, nth, request.method}, request.dtype.has_nan(), request.skipna};
     with_width(request.dtype.bytes, [&]<class Bits>(Bits) {
-      search(stream, Job<Bits>{static_cast<const Bits*>(request.keys),
-                               KeyOrder<ImageOf<Bits>>({request.dtype}), rows, wanted, found});
+      search(launcher, Job<Bits>{static_cast<const Bits*>(request.keys),
+                                 KeyOrder<ImageOf<Bits>>({request.dtype}), rows, wanted, found});
     });
-    for_each(stream, "quantile.interpolate", rows.count,
+    for_each(launcher, "quantile.interpolate", rows.count,
              [=, first = nth * rows.count](Index row) { results.write(first + row, found[row]); });
   }
 }
 
 }  // namespace
 
-bool many_shares(const Stream& stream, Index count) {
-  return count > stream.tuning(kQuantileTuning).most_selected;
+bool many_shares(const Launcher& launcher, Index count) {
+  return count > launcher.tuning<QuantileTuning>().most_selected;
 }
 
-void quantile(Stream& stream, const QuantileRequest& request) {
+void quantile(Launcher& launcher, const QuantileRequest& request) {
   if (request.rows.count == 0) return;
   const bool is_wide = request.result_dtype.bytes == 8;
-  if (many_shares(stream, request.share_count))
-    return (is_wide ? by_sorting<double> : by_sorting<float>)(stream, request);
-  (is_wide ? by_searching<double> : by_searching<float>)(stream, request);
+  if (many_shares(launcher, request.share_count))
+    return (is_wide ? by_sorting<double> : by_sorting<float>)(launcher, request);
+  (is_wide ? by_searching<double> : by_searching<float>)(launcher, request);
 }
 
 }  // namespace sa

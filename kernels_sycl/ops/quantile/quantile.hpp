@@ -21,8 +21,8 @@ struct QuantileRequest {
 };
 
 // For so many, one sort is faster than a search for each.
-bool many_shares(const Stream& stream, Index count);
+bool many_shares(const Launcher& launcher, Index count);
 
-void quantile(Stream& stream, const QuantileRequest& request);
+void quantile(Launcher& launcher, const QuantileRequest& request);
 
 }  // namespace sa

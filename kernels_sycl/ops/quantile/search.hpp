@@ -3,8 +3,8 @@
 #pragma once
 
 #include "group/batch.hpp"
-#include "group/histogram.hpp"
 #include "group/key_order.hpp"
+#include "group/select.hpp"
 #include "ops/quantile/position.hpp"
 
 namespace sa {
@@ -14,14 +14,12 @@ using Bins = Histogram<u32, kMostBins / kDigits>;
 
 // What one read saw.
 struct Seen {
-  u64 least = kMax<u64>;  // within the range
-  u64 greatest = 0;
+  Bracket<u64> within;
   u64 above = kMax<u64>;
   u64 nans = 0;
 
   SA_INLINE Seen operator+(Seen other) const {
-    return {std::min(least, other.least), std::max(greatest, other.greatest),
-            std::min(above, other.above), nans + other.nans};
+    return {within + other.within, std::min(above, other.above), nans + other.nans};
   }
 };
 
@@ -37,18 +35,13 @@ struct Held {
 };
 
 struct Search {
-  u64 low;
-  u64 high;
-  u64 within;  // keys in [low, high]
+  Bracket<u64> range;
+  u64 within;  // the keys in it
   u64 above = kMax<u64>;
   Position position{};  // among those within
   Neighbours found = Neighbours::none();
   bool is_fresh = true;
   bool is_done = false;
-
-  SA_INLINE int shift(int bin_bits) const {
-    return std::max<int>(64 - sycl::clz(high - low) - bin_bits, 0);
-  }
 
   // Calls `visit(image)` for those of the keys that lie within the range. They are in global memory
   // unless they are `Held`.
@@ -56,7 +49,7 @@ struct Search {
   SA_INLINE Seen read(const Group& group, const Key* keys, u32 count, ImageOfKey image_of,
                       Visit visit) const {
     constexpr int kLanes = std::is_same_v<Group, Solo> ? kBatch : 1;
-    const Image first = low, last = high;
+    const Image first = range.low, last = range.high;
     Image least = kMax<Image>, greatest = 0, nearest = kMax<Image>;
     u32 at_the_top = 0, done = 0;
     const auto take = [&](Image image) __attribute__((always_inline)) {
@@ -94,7 +87,7 @@ struct Search {
     } else {
       for_each_element(group, keys + done, count - done, look);
     }
-    return group.reduce(Seen{least, greatest, nearest, at_the_top}, {}, Plus{});
+    return group.reduce(Seen{{least, greatest}, nearest, at_the_top}, {}, Plus{});
   }
 
   // The first read has the whole range, whose top is NaN's image.
@@ -105,7 +98,7 @@ struct Search {
       if ((is_done = nans == within || (nans && !wanted.skipna))) return;
       position = wanted.share.among(within - nans);
     }
-    if (seen.least == seen.greatest) end_at(seen.least, seen.least);
+    if (!seen.within.is_open()) end_at(seen.within.low, seen.within.low);
   }
 
   // `next` is the key of the next rank, if that lies within the range.
@@ -116,36 +109,19 @@ struct Search {
   }
 
   template <class Group, class Count>
-  SA_INLINE void narrow(const Group& group, const Seen& seen, const Count* bins, int bin_bits) {
-    struct Found {
-      u64 bin = 0, below = 0, equal = 0, next_bin = 0;
-
-      SA_INLINE Found operator+(Found other) const {
-        return {bin + other.bin, below + other.below, equal + other.equal,
-                next_bin + other.next_bin};
-      }
+  SA_INLINE void narrow(const Group& group, Reached& shared, const Seen& seen, const Count* bins,
+                        int bin_bits) {
+    const auto find = [&](u64 rank) __attribute__((always_inline)) {
+      return bin_of_rank(group, shared, bins, 1 << bin_bits, rank + 1);
     };
-    const Range mine = block_of(group.rank(), ceil_div(1 << bin_bits, group.size()), 1 << bin_bits);
-    u64 sum = 0;
-#pragma unroll 4
-    for (Index bin = mine.begin; bin < mine.end; ++bin) sum += bins[bin];
-    u64 below = group.scan(sum, u64{0}, Plus{}).before;
-    const u64 rank = position.rank, end = below + sum;
-    Found own;
-#pragma unroll 1
-    for (Index bin = mine.begin; bin < mine.end && rank < end && below <= rank + 1;
-         below += bins[bin++]) {
-      if (rank - below < bins[bin]) own = {static_cast<u64>(bin), below, bins[bin], 0};
-      if (rank + 1 - below < bins[bin]) own.next_bin = bin;
-    }
-    const Found one = group.reduce(own, {}, Plus{});
-    const int width = shift(bin_bits);
-    if (width == 0) return end_at(low + one.bin, low + one.next_bin);
-    low += one.bin << width;
-    high = low + std::min(seen.greatest - low, (u64{1} << width) - 1);
-    low = std::max(low, seen.least);
-    within = one.equal;
-    position.rank -= one.below;
+    const Reached bin = find(position.rank);
+    const int shift = range.shift_for(bin_bits);
+    if (shift == 0) return end_at(range.low + bin.index, range.low + find(position.rank + 1).index);
+    range.high = seen.within.high;
+    range.narrow_to(bin.index, shift);
+    range.low = std::max(range.low, seen.within.low);
+    within = bins[bin.index];
+    position.rank = bin.rest - 1;
   }
 
   // All keys within the range are `held`. The wanted one is the greatest with no more than its rank
@@ -160,10 +136,8 @@ struct Search {
       const Images mine = count_lanes<Image, kLanes>() + first < count
                               ? load_lanes<Image, kLanes>(held + first)
                               : Images(0);
-      Images below = 0;
-#pragma unroll 4
-      for (u32 other = 0; other < count; ++other)
-        below += held[other] < mine ? Images(1) : Images(0);
+      const Images below =
+          convert_lanes<Image>(count_before(count, [&](u32 other) { return held[other] < mine; }));
       own = below <= rank ? larger(own, mine) : own;
       next = below <= rank + 1 ? larger(next, mine) : next;
     }

@@ -1,45 +1,24 @@
 #pragma once
 
-#include "core/tuning.hpp"
-#include "core/types.hpp"
+#include "runtime/tuning.hpp"
 
 namespace sa {
 
-// Group sizes are upper bounds.
-struct QuantileTuning {
-  int group_size;
-  int keys_per_item;   // short rows get smaller teams
-  int keys_per_group;  // and several of them share a group
-  u32 held;            // keys in local memory
-  u32 few;             // up to this many, each finds its rank by counting those before it
-  int short_row;       // among such ragged rows, the longer ones get a launch of their own
-  int listed_groups_per_unit;
-  int pieces_per_unit;  // of few long rows
-  int shortest_piece;
-  int most_selected;  // for more quantiles, one sort is faster
-};
-
-inline constexpr Tunings<QuantileTuning> kQuantileTuning{
-    .cpu = {.group_size = 1,
-            .keys_per_item = 1,
-            .keys_per_group = 16384,
-            .held = 2048,
-            .few = 48,
-            .short_row = kMax<int>,
-            .listed_groups_per_unit = 4,
-            .pieces_per_unit = 4,
-            .shortest_piece = 1 << 17,
-            .most_selected = 6},
-    .gpu = {.group_size = 512,
-            .keys_per_item = 64,
-            .keys_per_group = 1,
-            .held = 2048,
-            .few = 64,
-            .short_row = 1024,
-            .listed_groups_per_unit = 8,
-            .pieces_per_unit = 4,
-            .shortest_piece = 1 << 15,
-            .most_selected = 6},
+struct QuantileTuning : Tuning {
+  Index group_size = tuned("quantile.group_size", 512, kGroupSize);
+  // Short rows get smaller teams, and several of them share a group.
+  Index keys_per_item = tuned("quantile.keys_per_item", 64, {1, 1024});
+  Index keys_per_group = tuned("quantile.keys_per_group", 16384, 1, {1, 1 << 20});
+  Index held = tuned("quantile.held", 2048, {256, 2048});  // keys in local memory
+  // Up to so many, each finds its rank by counting those before it.
+  Index few = tuned("quantile.few", 48, 64, {8, 256});
+  // Among such ragged rows, the longer ones get a launch of their own.
+  Index short_row = tuned("quantile.short_row", kMax<int>, 1024, {64, kMax<int>});
+  Index listed_groups_per_unit = tuned("quantile.listed_groups_per_unit", 4, 8, kPerUnit);
+  Index pieces_per_unit = tuned("quantile.pieces_per_unit", 4, {1, 8});  // of few long rows
+  Index shortest_piece = tuned("quantile.shortest_piece", 1 << 17, 1 << 15, {1 << 13, 1 << 24});
+  // For more quantiles, one sort is faster.
+  Index most_selected = tuned("quantile.most_selected", 6, {1, 32});
 };
 
 }  // namespace sa

@@ -128,27 +128,26 @@ struct Candidates {
 
 // Of equal candidates Top-K takes the first, which is the one that should win.
 template <class Real>
-void select_among(Stream& stream, const Candidates<Real>& all) {
+void select_among(Launcher& launcher, const Candidates<Real>& all) {
   const BeamRequest request = all.request;
   const Index each = all.each, count = request.beams * each;
-  Real* values = stream.scratch<Real>(request.requests * count);
-  for_each(stream, "sample.score_beams",
-           request.requests * request.beams * ceil_div(each, kBeamTuning.scored_together),
-           [=](Index nth) {
-             const Index parts = ceil_div(each, kBeamTuning.scored_together), row = nth / parts;
+  Real* values = launcher.scratch<Real>(request.requests * count);
+  for_each(launcher, "sample.score_beams",
+           request.requests * request.beams * ceil_div(each, kScoredTogether), [=](Index nth) {
+             const Index parts = ceil_div(each, kScoredTogether), row = nth / parts;
              const auto beam = all.beam_in(row);
-             const Range mine = block_of(nth - row * parts, kBeamTuning.scored_together, each);
+             const Range mine = block_of(nth - row * parts, kScoredTogether, each);
              for (Index i = mine.begin; i < mine.end; ++i)
                values[beam.first + i] = all.value_of(beam, i);
            });
-  top_k(stream, {.keys = values,
-                 .rows = Rows::uniform(request.requests, count),
-                 .order = {.dtype = {Kind::kFloat, sizeof(Real)}, .descending = true},
-                 .k = request.k,
-                 .arrangement = Arrangement::kByRank,
-                 .values = request.values,
-                 .indices = request.choices});
-  for_each(stream, "sample.name_tokens", request.requests * request.k,
+  top_k(launcher, {.keys = values,
+                   .rows = Rows::uniform(request.requests, count),
+                   .order = {.dtype = {Kind::kFloat, sizeof(Real)}, .descending = true},
+                   .k = request.k,
+                   .arrangement = Arrangement::kByRank,
+                   .values = request.values,
+                   .indices = request.choices});
+  for_each(launcher, "sample.name_tokens", request.requests * request.k,
            [=, tokens = all.tokens](Index slot) {
              const Index candidate = request.choices[slot];
              request.choices.set(slot, candidate / each * request.tokens +
@@ -157,54 +156,55 @@ void select_among(Stream& stream, const Candidates<Real>& all) {
 }
 
 template <class Real>
-void choose_among(Stream& stream, const Candidates<Real>& all) {
+void choose_among(Launcher& launcher, const Candidates<Real>& all) {
   const BeamRequest& request = all.request;
   const Index count = request.requests * request.beams * all.each;
-  if (count * request.beams > kBeamTuning.most_searches_per_unit * stream.compute_units() ||
-      request.beams > kBeamTuning.most_merged)
-    return select_among(stream, all);
-  for_each(stream, "sample.merge_beams", count, [=](Index candidate) { all.merge(candidate); });
+  const auto tuning = launcher.tuning<SampleTuning>();
+  if (count * request.beams > tuning.most_searches_per_unit * launcher.compute_units() ||
+      request.beams > tuning.most_merged)
+    return select_among(launcher, all);
+  for_each(launcher, "sample.merge_beams", count, [=](Index candidate) { all.merge(candidate); });
 }
 
 template <class Bits>
-void beam_step_as(Stream& stream, const BeamRequest& request) {
+void beam_step_as(Launcher& launcher, const BeamRequest& request) {
   using Real = RealOf<Bits>;
   const Index rows = request.requests * request.beams, each = std::min(request.k, request.tokens);
   // These depend on the beam's length alone, so the batch changes no bit of its weight.
   const u32 chunks = ceil_div<Index>(request.tokens, kChunk);
-  const u32 piece = std::max(kBeamTuning.shortest_piece, ceil_div(chunks, kBeamTuning.most_pieces));
+  const u32 piece = std::max(kShortestBeamPiece, ceil_div(chunks, kMostBeamPieces));
   const u32 pieces = ceil_div(chunks, piece);
-  const int size = std::min(kBeamTuning.group_size, chunks * kChunkItems<Team>);
+  const int size = std::min(kBeamGroupSize, chunks * kChunkItems<Team>);
 
-  Bits* best = stream.scratch<Bits>(rows * each);
-  Index* tokens = stream.scratch<Index>(rows * each);
-  Real* weights = stream.scratch<Real>(rows * pieces);
+  Bits* best = launcher.scratch<Bits>(rows * each);
+  Index* tokens = launcher.scratch<Index>(rows * each);
+  Real* weights = launcher.scratch<Real>(rows * pieces);
   // A NaN ranks first, and so spoils its whole beam.
-  top_k(stream, {.keys = request.logits,
-                 .rows = Rows::uniform(rows, request.tokens),
-                 .order = {.dtype = request.dtype, .descending = true, .nan_first = true},
-                 .k = each,
-                 .arrangement = Arrangement::kByRank,
-                 .values = best,
-                 .indices = {tokens}});
+  top_k(launcher, {.keys = request.logits,
+                   .rows = Rows::uniform(rows, request.tokens),
+                   .order = {.dtype = request.dtype, .descending = true, .nan_first = true},
+                   .k = each,
+                   .arrangement = Arrangement::kByRank,
+                   .values = best,
+                   .indices = {tokens}});
   const RealPerRow logits{0, best, request.dtype};
   const WeighBeams<Bits> weigh{request, each, logits, piece, pieces, weights};
   if (chunks == 1) {
-    for_each(stream, "sample.weigh_short_beams", rows, WeighShortBeam<Bits>{weigh});
+    for_each(launcher, "sample.weigh_short_beams", rows, WeighShortBeam<Bits>{weigh});
   } else {
-    launch_either(stream, "sample.weigh_beams", rows * pieces, size, weigh);
+    launch_either(launcher, "sample.weigh_beams", rows * pieces, size, weigh);
   }
-  choose_among(stream, Candidates<Real>{request, each, logits, tokens, pieces, weights});
+  choose_among(launcher, Candidates<Real>{request, each, logits, tokens, pieces, weights});
 }
 
 }  // namespace
 
-void beam_step(Stream& stream, const BeamRequest& request) {
+void beam_step(Launcher& launcher, const BeamRequest& request) {
   if (request.requests == 0 || request.k == 0) return;
   const int bytes = request.dtype.bytes;
   (bytes == 2   ? beam_step_as<u16>
    : bytes == 4 ? beam_step_as<u32>
-                : beam_step_as<u64>)(stream, request);
+                : beam_step_as<u64>)(launcher, request);
 }
 
 }  // namespace sa

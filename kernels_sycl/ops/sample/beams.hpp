@@ -18,6 +18,6 @@ struct BeamRequest {
   Indices choices;  // beam * tokens + token
 };
 
-void beam_step(Stream& stream, const BeamRequest& request);
+void beam_step(Launcher& launcher, const BeamRequest& request);
 
 }  // namespace sa

@@ -2,7 +2,7 @@
 // round makes a histogram over the tokens that may be the one, and keeps those of one bin.
 #pragma once
 
-#include "group/reach.hpp"
+#include "group/select.hpp"
 #include "ops/sample/job.hpp"
 
 namespace sa {
@@ -79,13 +79,13 @@ class Cutter {
   };
 
   // The tokens from `first` to `last`.
-  struct Bracket {
+  struct Tokens {
     Entry first;
     Entry last;
 
-    static SA_INLINE Bracket none() { return {{-kInfinity<Real>, 0}, {kInfinity<Real>, 0}}; }
+    static SA_INLINE Tokens none() { return {{-kInfinity<Real>, 0}, {kInfinity<Real>, 0}}; }
 
-    SA_INLINE Bracket operator+(Bracket other) const {
+    SA_INLINE Tokens operator+(Tokens other) const {
       return {other.first < first ? other.first : first, last < other.last ? other.last : last};
     }
     SA_INLINE auto holds(auto logits, auto positions) const {
@@ -93,12 +93,12 @@ class Cutter {
     }
   };
 
-  static SA_INLINE Local lay_out(LocalMemory& memory, const SampleTuning& tuning) {
+  static SA_INLINE Local lay_out(LocalMemory& memory, const DrawSizes& sizes) {
     return {memory.take<Shared>(1),
-            memory.take<u64>(tuning.most_bins),
-            {memory.take<Real>(tuning.held), memory.take<u32>(tuning.held), tuning.held},
-            {memory.take<Real>(tuning.few), memory.take<u32>(tuning.few), tuning.few},
-            memory.take<Entry>(tuning.few)};
+            memory.take<u64>(sizes.most_bins),
+            {memory.take<Real>(sizes.held), memory.take<u32>(sizes.held), sizes.held},
+            {memory.take<Real>(sizes.few), memory.take<u32>(sizes.few), sizes.few},
+            memory.take<Entry>(sizes.few)};
   }
 
   SA_INLINE Cutter(const Group& group, Local local, u32 most_bins, Logits<Bits> row,
@@ -107,8 +107,8 @@ class Cutter {
 
   // Ends `bracket` at the token that reaches the target. False, and no change, if none does.
   template <bool kMayBeChunks>
-  SA_INLINE bool cut(Source source, Bracket& bracket, bool by_weight, Target target) const {
-    for (Bracket open = bracket;;) {
+  SA_INLINE bool cut(Source source, Tokens& bracket, bool by_weight, Target target) const {
+    for (Tokens open = bracket;;) {
       const bool is_local = source.list.positions;
       if (is_local && source.list.count <= local_.few.count)
         return cut_few(source.list, bracket.last, by_weight, target);
@@ -123,18 +123,18 @@ class Cutter {
       target = {bin.rest};
 
       const List room = is_local ? local_.few : local_.held;
-      Bracket mine;
+      Tokens mine;
       const u32 count = gather<kMayBeChunks>(source, room, mine, [&](auto logits, auto positions) {
         return open.holds(logits, positions) & (bins(logits, positions) == bin.index);
       });
-      if (count > local_.few.count) open = group_.reduce(mine, Bracket::none(), Plus{});
+      if (count > local_.few.count) open = group_.reduce(mine, Tokens::none(), Plus{});
       if (count <= room.count) source = {{room.logits, room.positions, count}};
     }
   }
 
   // The tokens up to `last` in local memory, or the source as it was if they are too many.
   SA_INLINE Source held(Source source, Entry last) const {
-    Bracket unused;
+    Tokens unused;
     const List room = local_.held;
     const u32 count = gather<true>(source, room, unused, [&](auto logits, auto positions) {
       return last.covers(logits, positions);
@@ -145,7 +145,7 @@ class Cutter {
  private:
   // Equal steps of logit over a bracket, or of position if all its logits are equal.
   struct Bins {
-    SA_INLINE Bins(Bracket bracket, u32 count)
+    SA_INLINE Bins(Tokens bracket, u32 count)
         : count(count),
           first(bracket.first),
           are_tied(first.logit == bracket.last.logit),
@@ -193,7 +193,7 @@ class Cutter {
   }
 
   template <bool kMayBeChunks>
-  SA_INLINE void add_up(const Source& source, Bracket bracket, const Bins& bins,
+  SA_INLINE void add_up(const Source& source, Tokens bracket, const Bins& bins,
                         bool by_weight) const {
     for (u32 i = group_.rank(); i < bins.count; i += group_.size()) local_.bins[i] = 0;
     group_.sync();
@@ -224,12 +224,12 @@ class Cutter {
   // Copies the chosen tokens to `room` as far as they fit, and gives their count. `mine` becomes
   // the bracket of those that this item saw.
   template <bool kMayBeChunks, class Choose>
-  SA_INLINE u32 gather(const Source& source, List room, Bracket& mine, Choose choose) const {
+  SA_INLINE u32 gather(const Source& source, List room, Tokens& mine, Choose choose) const {
     u32& gathered = local_.shared->gathered;
     group_.sync();
     if (group_.rank() == 0) gathered = 0;
     group_.sync();
-    mine = Bracket::none();
+    mine = Tokens::none();
     visit_batches<kMayBeChunks>(source, [&](auto logits, auto positions, auto exist) {
       u32 chosen = any_bits(lane_bits(exist & choose(logits, positions), 0));
       if (!chosen) return;
@@ -242,7 +242,7 @@ class Cutter {
       for (; chosen; chosen &= chosen - 1, ++slot) {
         const Entry token{lane_of(logits, sycl::ctz(chosen)),
                           lane_of(positions, sycl::ctz(chosen))};
-        mine = mine + Bracket{token, token};
+        mine = mine + Tokens{token, token};
         if (slot >= room.count) continue;
         room.logits[slot] = token.logit;
         room.positions[slot] = token.position;
@@ -254,12 +254,7 @@ class Cutter {
 
   // The list may hold tokens after `last`, but none before the bracket.
   SA_INLINE bool cut_few(List list, Entry& last, bool by_weight, Target target) const {
-    for (u32 i = group_.rank(); i < list.count; i += group_.size()) {
-      u32 place = 0;
-#pragma unroll 4
-      for (u32 other = 0; other < list.count; ++other) place += list[other] < list[i];
-      local_.ranked[place] = list[i];
-    }
+    rank_by_counting(group_, list, list.count, list.count, local_.ranked);
     group_.sync();
     const auto amount = [&](u32 i) -> u64 {
       const Entry token = local_.ranked[i];

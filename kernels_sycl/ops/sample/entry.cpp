@@ -26,11 +26,11 @@ Index tokens_in(const Array& logits) {
   return tokens;
 }
 
-Stream& start_on(Call& call, DType logits) {
-  Stream& stream = call.start();
-  if (logits.bytes == 8 && !stream.device().has_fp64)
-    throw DeviceError("logits has dtype float64, which ", stream.device().name, " lacks");
-  return stream;
+Launcher& start_on(Call& call, DType logits) {
+  Launcher& launcher = call.start();
+  if (logits.bytes == 8 && !launcher.device().has_fp64)
+    throw DeviceError("logits has dtype float64, which ", launcher.device().name, " lacks");
+  return launcher;
 }
 
 const Operation kSample("sample", [](Call& call) {
@@ -49,10 +49,9 @@ const Operation kSample("sample", [](Call& call) {
     if (rng) throw TypeError("give either uniform or rng, not both");
     uniform.emplace(call, given, outer, 0, kUniform);
   }
-  const Element& index = call.index_element("index_dtype");
-  const Call::Out out = call.out();
+  Result& result = call.result(outer, call.index_element("index_dtype"), call.out());
 
-  Stream& stream = start_on(call, dtype);
+  Launcher& launcher = start_on(call, dtype);
   SampleRequest request{.logits = call.dense(logits).data,
                         .dtype = dtype,
                         .rows = outer.product(),
@@ -61,13 +60,11 @@ const Operation kSample("sample", [](Call& call) {
                         .top_k = top_k.on_device(call),
                         .top_p = top_p.on_device(call),
                         .min_p = min_p.on_device(call)};
-  const Output results = call.output(out, outer, index, static_cast<int>(outer.size()) - 1);
+  request.results = as_indices(call.make(result));
   // Last, so that a refused call leaves the generator as it was.
   if (!uniform) uniform.emplace(call, call.caller.draw(rng, outer), outer, 0, kUniform);
   request.uniform = uniform->on_device(call);
-  request.results = as_indices(results.work);
-  sample(stream, request);
-  call.deliver(results);
+  sample(launcher, request);
 });
 
 const Operation kBeamStep("beam_step", [](Call& call) {
@@ -90,8 +87,12 @@ const Operation kBeamStep("beam_step", [](Call& call) {
     throw OverflowError(beams, " beams with ", tokens,
                         " tokens do not fit in index_dtype=", index.name);
   }
+  const Shape shape = requests.with(rank - 2, k.size());
+  Result& values =
+      call.result(shape, call.caller.element(dtype.bytes == 8 ? "float64" : "float32"));
+  Result& choices = call.result(shape, index);
 
-  Stream& stream = start_on(call, dtype);
+  Launcher& launcher = start_on(call, dtype);
   BeamRequest request{.logits = call.dense(logits).data,
                       .dtype = dtype,
                       .requests = requests.product(),
@@ -99,15 +100,9 @@ const Operation kBeamStep("beam_step", [](Call& call) {
                       .tokens = tokens,
                       .scores = scores.on_device(call),
                       .k = k.integer};
-  const Shape shape = requests.with(rank - 2, k.integer);
-  const Output values =
-      call.output(shape, call.caller.element(dtype.bytes == 8 ? "float64" : "float32"));
-  const Output choices = call.output(shape, index);
-  request.values = values.work.data;
-  request.choices = as_indices(choices.work);
-  beam_step(stream, request);
-  call.deliver(values);
-  call.deliver(choices);
+  request.values = call.make(values).data;
+  request.choices = as_indices(call.make(choices));
+  beam_step(launcher, request);
 });
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 template <class Bits>
 struct Summarise {
   using Real = RealOf<Bits>;
-  static constexpr int kMaxGroupSize = kSampleTuning.nvidia.summary_group_size;
+  static constexpr int kMaxGroupSize = kSummaryGroupSize;
   static constexpr int kResidentGroups = sizeof(Bits) == 8 ? 3 : 5;
 
   SampleJob<Bits> job;
@@ -71,7 +71,7 @@ class RowDraw {
         masses_(job.masses + group.id() * chunks_),
         scale_{settled_.ruler, -kInfinity<Real>, 0} {}
 
-  SA_INLINE Index token(const SampleTuning& tuning) {
+  SA_INLINE Index token(const DrawSizes& sizes) {
     Real& greatest = scale_.greatest;
     Lanes<Real, kLanes> seen = greatest;
 #pragma unroll 1
@@ -94,7 +94,7 @@ class RowDraw {
         masses_[i] = maxima_[i] == greatest;
     } else {
       const u64 total = choose_scale();
-      if (filters) chunks = filter(tuning, top_p, total);
+      if (filters) chunks = filter(sizes, top_p, total);
     }
     group_.sync();
 
@@ -155,8 +155,8 @@ class RowDraw {
   }
 
   // Finds the last kept token, and the masses of the live chunks. It returns how many those are.
-  SA_INLINE u32 filter(const SampleTuning& tuning, float top_p, u64 total) {
-    const Cuts cutter(group_, local_, tuning.most_bins, logits_, scale_);
+  SA_INLINE u32 filter(const DrawSizes& sizes, float top_p, u64 total) {
+    const Cuts cutter(group_, local_, sizes.most_bins, logits_, scale_);
     const u32 top_k = settled_.top_k;
     const Target nucleus =
         top_k ? Target{0, top_p} : Target{Target{0, top_p < 1 ? top_p : 0}.of(total)};
@@ -169,7 +169,7 @@ class RowDraw {
     } else if (top_p == 1) {
       depth = std::min(depth, deepest_);
     }
-    typename Cuts::Bracket kept{{scale_.greatest, 0}, floor_at(depth)};
+    typename Cuts::Tokens kept{{scale_.greatest, 0}, floor_at(depth)};
 
     // Where the chunks' greatest logits alone reach the first target, all logits do.
     const bool is_narrow =
@@ -177,9 +177,9 @@ class RowDraw {
                                                            !top_k, top_k ? Target{top_k} : nucleus);
     const u32 chunks = list_live(kept.last);
 
-    if (!top_k && top_p < 1 && deepest_ == kInfinity<float> && chunks_ >= tuning.fewest_skimmed &&
-        chunks > chunks_ / tuning.skimmed_share) {
-      const Skimmer<Group, Bits> skimmer{group_, local_,  tuning.most_bins, logits_,
+    if (!top_k && top_p < 1 && deepest_ == kInfinity<float> && chunks_ >= sizes.fewest_skimmed &&
+        chunks > chunks_ / sizes.skimmed_share) {
+      const Skimmer<Group, Bits> skimmer{group_, local_,  sizes.most_bins, logits_,
                                          scale_, chunks_, masses_};
       last_ = kept.last;
       if (skimmer.cut(cutter, skimmer.guess(total - nucleus.amount, depth + kTailDepth),
@@ -228,18 +228,12 @@ class RowDraw {
       }
       return count;
     }
-    const u32 share = ceil_div<u32>(chunks_, group_.size());
-    const u32 first = std::min(group_.rank() * share, chunks_),
-              end = std::min(first + share, chunks_);
-    const auto lives = [&](u32 i) { return !(last < Token<Real>{maxima_[i], i * kChunk}); };
-    u32 mine = 0;
-    for (u32 i = first; i < end; ++i) mine += lives(i);
-    const Scanned<u32> scanned = group_.scan(mine, 0u, Plus{});
-    for (u32 i = first, slot = scanned.before; i < end; ++i) {
-      if (lives(i)) live_[slot++] = i;
-    }
+    const auto lives = [&](u32 i) -> u32 { return !(last < Token<Real>{maxima_[i], i * kChunk}); };
+    const u32 count = scan_entries(group_, chunks_, lives, [&](u32 i, u32 slot) {
+      if (lives(i)) live_[slot] = i;
+    });
     group_.sync();
-    return scanned.total;
+    return count;
   }
 
   template <class Reals>
@@ -268,28 +262,28 @@ class RowDraw {
 template <class Group, class Bits>
 struct Draw {
   SampleJob<Bits> job;
-  SampleTuning tuning;
+  DrawSizes sizes;
   bool summarises = false;  // its own row first, which is then still in the cache
 
   SA_INLINE auto lay_out(LocalMemory& memory) const {
-    return Cutter<Group, Bits>::lay_out(memory, tuning);
+    return Cutter<Group, Bits>::lay_out(memory, sizes);
   }
 
   void operator()(const Group& group, typename Cutter<Group, Bits>::Local local) const {
     if constexpr (std::is_same_v<Group, Solo>) {
       if (summarises) Summarise<Bits>{job, job.chunks, 1}(group);
     }
-    const Index token = RowDraw<Group, Bits>(group, job, local).token(tuning);
+    const Index token = RowDraw<Group, Bits>(group, job, local).token(sizes);
     if (group.rank() == 0) job.request.results.set(job.first_row + group.id(), token);
   }
 };
 
 template <class Bits>
-void sample_as(Stream& stream, const SampleRequest& request) {
+void sample_as(Launcher& launcher, const SampleRequest& request) {
   if (request.tokens <= kBatch)
-    return for_each(stream, "sample.short_rows", request.rows, DrawShortRow<Bits>{request});
+    return for_each(launcher, "sample.short_rows", request.rows, DrawShortRow<Bits>{request});
   using Real = RealOf<Bits>;
-  const SampleTuning& tuning = stream.tuning(kSampleTuning);
+  const auto tuning = launcher.tuning<SampleTuning>();
   const Index chunks = ceil_div<Index>(request.tokens, kChunk);
   const Index budget = kSlabBytes + request.rows * request.tokens * Index{sizeof(Bits)} / 5;
   const Index most_chunks = std::min<Index>(budget / (sizeof(Real) + 16), kMax<std::int32_t>);
@@ -298,7 +292,7 @@ void sample_as(Stream& stream, const SampleRequest& request) {
   // One block, since another library's allocator is slow.
   const Index entries = ceil_div<Index>(slab * chunks + kBatch, kBatch) * kBatch;
   SampleJob<Bits> job{request, 0, static_cast<u32>(chunks), {}, {}, {}, {}};
-  job.masses = stream.scratch<u64>(entries * (16 + sizeof(Real)) / 8);
+  job.masses = launcher.scratch<u64>(entries * (16 + sizeof(Real)) / 8);
   job.maxima = reinterpret_cast<Real*>(job.masses + entries);
   job.sums = reinterpret_cast<float*>(job.maxima + entries);
   job.live = reinterpret_cast<u32*>(job.sums + entries);
@@ -306,37 +300,37 @@ void sample_as(Stream& stream, const SampleRequest& request) {
   const Index items = chunks * kChunkItems<Team>;
   for (; job.first_row < request.rows; job.first_row += slab) {
     const Index rows = std::min(slab, request.rows - job.first_row);
-    const u32 piece = std::clamp<Index>(
-        std::bit_floor<u64>(rows * chunks /
-                            (tuning.summary_groups_per_unit * stream.compute_units())),
-        tuning.fewest_summary_chunks, tuning.summary_chunks);
+    const Index filling = tuning.summary_groups_per_unit * launcher.compute_units();
+    const Index share = std::bit_floor<u64>(rows * chunks / filling);
+    const u32 piece =
+        std::max(std::min(share, tuning.summary_chunks), tuning.fewest_summary_chunks);
     const u32 pieces = ceil_div<u32>(chunks, piece);
-    const bool is_fused =
-        !stream.gpu_kernels() && rows >= tuning.summary_groups_per_unit * stream.compute_units();
-    launch_either(stream, "sample.summarise", is_fused ? 0 : rows * pieces,
+    const bool is_fused = !launcher.gpu_kernels() && rows >= filling;
+    launch_either(launcher, "sample.summarise", is_fused ? 0 : rows * pieces,
                   std::min<Index>(tuning.summary_group_size, items),
                   Summarise<Bits>{job, piece, pieces});
-    if (stream.gpu_kernels()) {
-      const Draw<Team, Bits> draw{job, tuning};
+    if (launcher.gpu_kernels()) {
+      const Draw<Team, Bits> draw{job, tuning.draw};
       // After top_k, few chunks are left to read.
       const bool has_top_k = request.top_k.data || request.top_k.value > 0;
       const Index wanted =
-          (rows > stream.compute_units() ? tuning.shared_group_size : tuning.group_size) /
+          (rows > launcher.compute_units() ? tuning.shared_group_size : tuning.group_size) /
           (has_top_k ? 2 : 1);
-      launch<Team>(stream, "sample.draw", {rows, team_size(stream, draw, std::min(wanted, items))},
-                   draw);
+      launch<Team>(launcher, "sample.draw",
+                   {rows, team_size(launcher, draw, std::min(wanted, items))}, draw);
     } else {
-      launch<Solo>(stream, "sample.draw", {rows, 1}, Draw<Solo, Bits>{job, tuning, is_fused});
+      launch<Solo>(launcher, "sample.draw", {rows, 1},
+                   Draw<Solo, Bits>{job, tuning.draw, is_fused});
     }
   }
 }
 
 }  // namespace
 
-void sample(Stream& stream, const SampleRequest& request) {
+void sample(Launcher& launcher, const SampleRequest& request) {
   if (request.rows == 0) return;
   const int bytes = request.dtype.bytes;
-  (bytes == 2 ? sample_as<u16> : bytes == 4 ? sample_as<u32> : sample_as<u64>)(stream, request);
+  (bytes == 2 ? sample_as<u16> : bytes == 4 ? sample_as<u32> : sample_as<u64>)(launcher, request);
 }
 
 }  // namespace sa

@@ -21,6 +21,6 @@ struct SampleRequest {
   Indices results;
 };
 
-void sample(Stream& stream, const SampleRequest& request);
+void sample(Launcher& launcher, const SampleRequest& request);
 
 }  // namespace sa

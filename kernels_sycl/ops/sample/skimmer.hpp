@@ -3,7 +3,6 @@
 // before the guess and holds the tokens near it. A bad guess is noticed and costs only time.
 #pragma once
 
-#include "group/histogram.hpp"
 #include "ops/sample/cutter.hpp"
 
 namespace sa {
@@ -103,12 +102,12 @@ struct Skimmer {
     typename Cuts::List held = local.held;
     const u64 above = weigh_above(near, held);
     if (above >= amount || held.count == 0 || held.count > local.held.count) return false;
-    auto bracket = Cuts::Bracket::none();
+    auto bracket = Cuts::Tokens::none();
     for (u32 i = group.rank(); i < held.count; i += group.size()) {
       held.logits[i] = row[held.positions[i]];
-      bracket = bracket + typename Cuts::Bracket{held[i], held[i]};
+      bracket = bracket + typename Cuts::Tokens{held[i], held[i]};
     }
-    bracket = group.reduce(bracket, Cuts::Bracket::none(), Plus{});
+    bracket = group.reduce(bracket, Cuts::Tokens::none(), Plus{});
     group.sync();
     if (!cutter.template cut<false>({held}, bracket, true, {amount - above}) || last < bracket.last)
       return false;

@@ -1,18 +1,11 @@
 #pragma once
 
-#include "core/tuning.hpp"
-#include "core/types.hpp"
+#include "runtime/tuning.hpp"
 
 namespace sa {
 
-// No number here changes a result. Group sizes are upper bounds.
-struct SampleTuning {
-  int summary_group_size;
-  int summary_chunks;           // that one group summarises
-  int fewest_summary_chunks;    // when there are too few groups to fill the device
-  int summary_groups_per_unit;  // that fill it
-  int group_size;               // of a row's team
-  int shared_group_size;        // when there are more rows than compute units
+// What the draw of a row goes by.
+struct DrawSizes {
   u32 most_bins;
   u32 held;            // tokens in local memory
   u32 few;             // up to this many, each finds its rank by counting those before it
@@ -20,58 +13,32 @@ struct SampleTuning {
   u32 skimmed_share;   // a row is skimmed if more than one in so many chunks may hold a kept token
 };
 
-inline constexpr Tunings<SampleTuning> kSampleTuning{
-    .cpu =
-        {
-            .summary_group_size = 1,
-            .summary_chunks = 1024,
-            .fewest_summary_chunks = 256,
-            .summary_groups_per_unit = 4,
-            .group_size = 1,
-            .shared_group_size = 1,
-            .most_bins = 1024,
-            .held = 1024,
-            .few = 16,
-            .fewest_skimmed = 128,
-            .skimmed_share = 2,
-        },
-    .gpu =
-        {
-            .summary_group_size = 256,
-            .summary_chunks = 128,
-            .fewest_summary_chunks = 64,
-            .summary_groups_per_unit = 8,
-            .group_size = 1024,
-            .shared_group_size = 512,
-            .most_bins = 1024,
-            .held = 1024,
-            .few = 64,
-            .fewest_skimmed = 128,
-            .skimmed_share = 3,
-        },
+inline constexpr int kSummaryGroupSize = 256;
+
+struct SampleTuning : Tuning {
+  Index summary_group_size = tuned("sample.summary_group_size", 256, {64, kSummaryGroupSize});
+  // The chunks that one group summarises; fewer while there are too few groups to fill the device.
+  Index summary_chunks = tuned("sample.summary_chunks", 1024, 128, {16, 4096});
+  Index fewest_summary_chunks = tuned("sample.fewest_summary_chunks", 256, 64, {16, 4096});
+  Index summary_groups_per_unit = tuned("sample.summary_groups_per_unit", 4, 8, kPerUnit);
+  // Of a row's team; the second when there are more rows than compute units.
+  Index group_size = tuned("sample.group_size", 1024, kGroupSize);
+  Index shared_group_size = tuned("sample.shared_group_size", 512, kGroupSize);
+  DrawSizes draw{u32(tuned("sample.most_bins", 1024, {256, 1024})),
+                 u32(tuned("sample.held", 1024, {256, 1024})),
+                 u32(tuned("sample.few", 16, 64, {16, 128})),
+                 u32(tuned("sample.fewest_skimmed", 128, {32, 1 << 20})),
+                 u32(tuned("sample.skimmed_share", 2, 3, {1, 16}))};
+  // Beyond either, a second Top-K is faster than merging the beams.
+  Index most_merged = tuned("sample.most_merged", 16, {1, 64});
+  Index most_searches_per_unit = tuned("sample.most_searches_per_unit", 4096, {1, 1 << 16});
 };
 
 // A core reads this many parts of its piece in turn, since one alone leaves its prefetcher idle.
 inline constexpr u32 kSummaryStreams = 4;
-
-struct BeamTuning {
-  // How a beam is cut to be weighed.
-  u32 shortest_piece;  // chunks
-  u32 most_pieces;
-  u32 group_size;
-  // Beyond either, a second Top-K is faster than merging the beams.
-  Index most_merged;
-  Index most_searches_per_unit;
-  Index scored_together;  // candidates of a beam, by one work-item
-};
-
-inline constexpr BeamTuning kBeamTuning{.shortest_piece = 128,
-                                        .most_pieces = 16,
-                                        .group_size = 128,
-                                        .most_merged = 16,
-                                        .most_searches_per_unit = 4096,
-                                        .scored_together = 8};
-
+inline constexpr Index kScoredTogether = 8;  // candidates of a beam, by one work-item
+// How a beam is cut to be weighed, which sets the bits of its weight.
+inline constexpr u32 kShortestBeamPiece = 128, kMostBeamPieces = 16, kBeamGroupSize = 128;
 // Rows are taken in slabs whose scratch is at most this, plus a fifth of all logits.
 inline constexpr Index kSlabBytes = 8 << 20;
 

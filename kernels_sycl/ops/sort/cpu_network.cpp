@@ -72,20 +72,21 @@ struct SortByNetwork {
 
 }  // namespace
 
-bool suits_network(const Stream& stream, const SortRequest& request) {
+bool suits_network(const Launcher& launcher, const SortRequest& request) {
   const Rows& rows = request.rows;
   const std::size_t bytes = rows.length * kBatch * std::max<int>(request.order.dtype.bytes, 4);
   return !request.payload.to && request.is_whole() && !rows.ragged() && rows.count >= kBatch / 2 &&
-         bytes <= std::min<std::size_t>(kSortTuning.cpu.network_bytes, free_local_bytes(stream));
+         bytes <= std::min<std::size_t>(launcher.tuning<CpuSortTuning>().network_bytes,
+                                        free_local_bytes(launcher));
 }
 
-void sort_by_network(Stream& stream, const SortRequest& request, u8* is_left) {
+void sort_by_network(Launcher& launcher, const SortRequest& request, u8* is_left) {
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
-    const CpuSortTuning& tuning = kSortTuning.cpu;
+    const auto tuning = launcher.tuning<CpuSortTuning>();
     const Turns turns(ceil_div<Index>(request.rows.count, kBatch), request.rows.elements(),
                       tuning.keys_per_turn);
-    const Index items = std::min(turns.count(), tuning.items_per_unit * stream.compute_units());
-    launch<Solo>(stream, "sort.network", {items, 1},
+    const Index items = std::min(turns.count(), tuning.items_per_unit * launcher.compute_units());
+    launch<Solo>(launcher, "sort.network", {items, 1},
                  SortByNetwork<Bits>{SortJob<Bits>(request), turns, is_left});
   });
 }

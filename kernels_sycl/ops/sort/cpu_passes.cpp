@@ -179,7 +179,7 @@ struct ScatterAlone {
 
 }  // namespace
 
-void choose_buckets(Stream& stream, const SortRequest& request, int count, Buckets* buckets) {
+void choose_buckets(Launcher& launcher, const SortRequest& request, int count, Buckets* buckets) {
   constexpr u32 kSamplesEach = 64;
   const u32 samples = count * kSamplesEach;
   const u32 entries = std::min<u32>(std::bit_ceil(8 * samples), sizeof(buckets->table));
@@ -187,7 +187,7 @@ void choose_buckets(Stream& stream, const SortRequest& request, int count, Bucke
   const void* keys = request.keys;
   const int bytes = request.order.dtype.bytes;
   const u32 stride = request.rows.length / samples;
-  launch<Solo>(stream, "sort.choose_buckets", {1, 1}, [=](const Solo&) {
+  launch<Solo>(launcher, "sort.choose_buckets", {1, 1}, [=](const Solo&) {
     const auto for_each_sample = [&](auto visit) {
       for (u32 i = 0; i < samples; ++i)
         visit(order(
@@ -218,8 +218,8 @@ void choose_buckets(Stream& stream, const SortRequest& request, int count, Bucke
   });
 }
 
-void list_buckets(Stream& stream, const Pass& pass, int count, Index* offsets) {
-  launch<Solo>(stream, "sort.list_buckets", {1, 1}, [=](const Solo&) {
+void list_buckets(Launcher& launcher, const Pass& pass, int count, Index* offsets) {
+  launch<Solo>(launcher, "sort.list_buckets", {1, 1}, [=](const Solo&) {
     u64 varying = 0;
     for (u32 chunk = 0; chunk < pass.tiling.most.chunks; ++chunk) varying |= pass.varying[chunk];
     const bool are_sorted = varying < kDigits;
@@ -229,24 +229,24 @@ void list_buckets(Stream& stream, const Pass& pass, int count, Index* offsets) {
   });
 }
 
-PassKernels cpu_pass_kernels(Stream& stream, Order order, int carried_bytes) {
+PassKernels cpu_pass_kernels(Launcher& launcher, Order order, int carried_bytes) {
   return with_widths(
       order.dtype.bytes, carried_bytes, [&]<class Bits, class Carried>(Bits, Carried) {
         using Count = CountDigitsAlone<Bits>;
         using Scatter = ScatterAlone<Bits, Carried>;
         const KeyOrder<ImageOf<Bits>> key_order(order);
-        u32 tile = kSortTuning.cpu.tile;
+        u32 tile = kCpuSortTile;
         const auto lay_out = [&](LocalMemory& memory) { Scatter::lay_out(memory, tile); };
-        while (bytes_taken(lay_out) > free_local_bytes(stream)) tile /= 2;
+        while (bytes_taken(lay_out) > free_local_bytes(launcher)) tile /= 2;
         return PassKernels{.tile = tile,
                            .count =
-                               [=, &stream](const Pass& pass) {
-                                 launch<Solo>(stream, "sort.count_alone",
+                               [=, &launcher](const Pass& pass) {
+                                 launch<Solo>(launcher, "sort.count_alone",
                                               {pass.tiling.most.chunks, 1}, Count{pass, key_order});
                                },
                            .scatter =
-                               [=, &stream](const Pass& pass) {
-                                 launch<Solo>(stream, "sort.scatter_alone",
+                               [=, &launcher](const Pass& pass) {
+                                 launch<Solo>(launcher, "sort.scatter_alone",
                                               {pass.tiling.most.chunks, 1},
                                               Scatter{pass, key_order});
                                }};

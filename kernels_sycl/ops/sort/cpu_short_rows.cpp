@@ -34,8 +34,7 @@ class CachedSort {
     const int bits = 8 * sizeof(Image) - sycl::clz(high - low),
               length_bits = 32 - sycl::clz(length_);
     const int widest = std::clamp(length_bits - 1, 5, kMostDigitBits);
-    if (bits == 0 || (length_ <= kSortTuning.cpu.insertion_row && insert(kMax<Index>)))
-      return elements_;
+    if (bits == 0 || (length_ <= kInsertionRow && insert(kMax<Index>))) return elements_;
     const int digits = ceil_div(bits, widest), width = ceil_div(bits, digits);
     // The first round takes the top digits. If that fails, others take all, from the lowest.
     int shift = std::max(digits - kCountedDigits, 0) * width;
@@ -48,7 +47,7 @@ class CachedSort {
       for (int digit = is_spread; digit < used; ++digit)
         scatter(low, shift + digit * width, width, counts_ + (digit << width));
       if (is_first && (shift > 0 || is_spread)) {
-        if (insert(kSortTuning.cpu.moves_per_key * Index{length_})) return elements_;
+        if (insert(kMovesPerKey * Index{length_})) return elements_;
         shift = 0;
       } else if ((shift += used * width) >= bits) {
         return elements_;
@@ -183,29 +182,29 @@ struct SortCachedRows {
 
 }  // namespace
 
-Prepared prepare_cached_rows(Stream& stream, const SortRequest& request) {
+Prepared prepare_cached_rows(Launcher& launcher, const SortRequest& request) {
   return with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) -> Prepared {
     using Kernel = SortCachedRows<Bits>;
     using Element = Placed<ImageOf<Bits>>;
     const Rows& rows = request.rows;
-    const CpuSortTuning& tuning = kSortTuning.cpu;
+    const auto tuning = launcher.tuning<CpuSortTuning>();
     const Index capacity = std::min(rows.longest, tuning.cached_row);
     const Turns turns(rows.count, rows.elements(), tuning.keys_per_turn);
-    const Index budget = tuning.buffer_bytes + rows.elements() * sizeof(Bits) / tuning.buffer_share;
-    const Index items = std::min({turns.count(), tuning.items_per_unit * stream.compute_units(),
+    const Index budget = kSortBufferBytes + rows.elements() * sizeof(Bits) / kSortBufferShare;
+    const Index items = std::min({turns.count(), tuning.items_per_unit * launcher.compute_units(),
                                   budget / (2 * capacity * Index{sizeof(Element)})});
-    u8* is_left = suits_network(stream, request)
-                      ? stream.scratch<u8>(ceil_div<Index>(rows.count, kBatch))
+    u8* is_left = suits_network(launcher, request)
+                      ? launcher.scratch<u8>(ceil_div<Index>(rows.count, kBatch))
                       : nullptr;
     const Kernel kernel{SortJob<Bits>(request),
-                        stream.scratch<Element>(2 * capacity * items),
+                        launcher.scratch<Element>(2 * capacity * items),
                         capacity,
                         turns,
                         !request.payload.to && request.is_whole(),
                         is_left};
-    return [=, &stream] {
-      if (is_left) sort_by_network(stream, request, is_left);
-      launch<Solo>(stream, "sort.cached_rows", {items, 1}, kernel);
+    return [=, &launcher] {
+      if (is_left) sort_by_network(launcher, request, is_left);
+      launch<Solo>(launcher, "sort.cached_rows", {items, 1}, kernel);
     };
   });
 }

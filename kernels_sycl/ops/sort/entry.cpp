@@ -1,6 +1,5 @@
 #include <bit>
 
-#include "array/array.hpp"
 #include "call/rows.hpp"
 #include "ops/sort/sort.hpp"
 
@@ -13,7 +12,6 @@ class Sorter {
   Sorter(Call& call, const Array& given)
       : ordering(call, given, call.flag("descending")),
         layout(call, given),
-        check(call.flag("check")),
         call_(call),
         given_(given) {
     const int width = 8 * given.element->bytes;
@@ -36,26 +34,23 @@ class Sorter {
   // Runs the checks that need the device.
   void start() {
     call_.start();
-    request_.rows = layout.rows(call_, check);
+    request_.rows = layout.rows(call_);
     keys_ = layout.dense(call_, given_);
     request_.keys = keys_.data;
     ordering.refuse_nan(call_, keys_, request_.rows);
   }
 
-  Output sorted_keys(const Call::Out& out) {
-    const Output output = call_.output(out, layout.shape, *given_.element, layout.axis, &keys_);
-    request_.sorted_keys = output.work.data;
-    return output;
+  void sort_into(Result& keys) {
+    request_.sorted_keys = call_.make(keys, layout.axis, &keys_).data;
   }
 
   void run(const Payload& payload) {
     request_.payload = payload;
-    prepare_sort(call_.stream(), request_)();
+    prepare_sort(call_.launcher(), request_)();
   }
 
   const Ordering ordering;
   Layout layout;
-  const bool check;
 
  private:
   Call& call_;
@@ -67,11 +62,10 @@ class Sorter {
 const Operation kSort("sort", [](Call& call) {
   const Array given = call.array("a");
   Sorter sorter(call, given);
-  const Call::Out out = call.out();
+  Result& sorted = call.result(sorter.layout.shape, *given.element, call.out());
   sorter.start();
-  const Output output = sorter.sorted_keys(out);
+  sorter.sort_into(sorted);
   sorter.run({});
-  call.deliver(output);
 });
 
 const Operation kArgsort("argsort", [](Call& call) {
@@ -79,20 +73,19 @@ const Operation kArgsort("argsort", [](Call& call) {
   if (given.rank() == 0) given = given.broadcast({1});
   Sorter sorter(call, given);
   const Element& index = call.index_element("index_dtype");
-  const Call::Out out = call.out();
-  sorter.start();
   const Layout& layout = sorter.layout;
-  const bool fits = layout.longest - 1 <= highest_index(index);
-  if (sorter.check && !fits) {
-    throw OverflowError("index_dtype=", index.name, " cannot index a row of ", layout.longest,
+  Result& order = call.result(layout.shape, index, call.out());
+  sorter.start();
+  const bool fits = layout.longest() - 1 <= highest_index(index);
+  if (!fits && call.flag("check")) {
+    throw OverflowError("index_dtype=", index.name, " cannot index a row of ", layout.longest(),
                         " elements");
   }
-  const Output output = call.output(out, layout.shape, index, layout.axis);
+  call.make(order, layout.axis);
   const Array work =
-      fits ? output.work : call.scratch(output.work.shape, call.caller.element("int64"));
+      fits ? order.work : call.scratch(order.work.shape, call.caller.element("int64"));
   sorter.run({.to = work.data, .bytes = work.element->bytes});
-  if (!fits) saturate(call.stream(), as_indices(output.work), as_numbers(work), work.size());
-  call.deliver(output);
+  if (!fits) saturate(call.launcher(), as_indices(order.work), as_numbers(work), work.size());
 });
 
 const Operation kSortByKey("sort_by_key", [](Call& call) {
@@ -109,22 +102,21 @@ const Operation kSortByKey("sort_by_key", [](Call& call) {
   if (values.shape != given.shape && !has_columns) {
     throw ValueError("values has shape ", values.shape, ", but keys has shape ", given.shape);
   }
-  const auto [keys_out, values_out] = call.out_pair();
+  const auto outs = call.outs(2);
+  const Layout& layout = sorter.layout;
+  Result& sorted = call.result(layout.shape, *given.element, outs[0]);
+  Result& moved = call.result(has_columns ? values.shape : layout.shape, element, outs[1]);
 
   sorter.start();
-  const Layout& layout = sorter.layout;
   const Array items = has_columns ? call.dense(values) : layout.dense(call, values);
   Payload payload{.from = items.data,
                   .to = items.data,
                   .bytes = element.bytes * (has_columns ? values.shape[1] : 1)};
-  const Output first = sorter.sorted_keys(keys_out);
-  const Output second =
-      call.output(values_out, has_columns ? values.shape : layout.shape, element,
-                  has_columns ? 1 : layout.axis, payload.fits_a_word() ? &items : nullptr);
-  payload.to = second.work.data;
+  sorter.sort_into(sorted);
+  payload.to =
+      call.make(moved, has_columns ? 1 : layout.axis, payload.fits_a_word() ? &items : nullptr)
+          .data;
   sorter.run(payload.bytes ? payload : Payload{});
-  call.deliver(first);
-  call.deliver(second);
 });
 
 }  // namespace

@@ -42,8 +42,9 @@ struct CountDigits {
       team.sync();
     }
 
-    scan_digits(team, counts.table(), [&](int digit, u32 lower, u32 own) {
-      pass.chunk_counts[Index{chunk} * kDigits + digit] = lower + own;
+    const auto count_of = [&](u32 digit) { return counts.table()[digit]; };
+    scan_entries(team, kDigits, count_of, [&](u32 digit, u32 lower) {
+      pass.chunk_counts[Index{chunk} * kDigits + digit] = lower + count_of(digit);
     });
     if (!pass.plans()) return;
     varying = team.reduce(varying, Image{0}, BitOr{});
@@ -248,35 +249,35 @@ struct ScatterTile {
 };
 
 template <class Bits, class Carried, bool kLooksBack>
-PassKernels kernels_for(Stream& stream, Order order) {
+PassKernels kernels_for(Launcher& launcher, Order order) {
   using Count = CountDigits<Bits>;
   using Scatter = ScatterTile<Bits, Carried, kLooksBack>;
   const KeyOrder<ImageOf<Bits>> key_order(order);
-  const int size = team_size<Scatter>(stream, Scatter::kMaxGroupSize);
+  const int size = team_size<Scatter>(launcher, Scatter::kMaxGroupSize);
   return {.tile = static_cast<u32>(size * Scatter::kItems),
           .count =
-              [=, &stream](const Pass& pass) {
+              [=, &launcher](const Pass& pass) {
                 const int count_size =
-                    team_size<Count>(stream, stream.gpu_tuning(kSortTuning).count_group_size);
-                launch<Team>(stream, "sort.count", {pass.tiling.most.chunks, count_size},
+                    team_size<Count>(launcher, launcher.tuning<GpuSortTuning>().count_group_size);
+                launch<Team>(launcher, "sort.count", {pass.tiling.most.chunks, count_size},
                              Count{pass, key_order});
               },
           .scatter =
-              [=, &stream](const Pass& pass) {
-                launch<Team>(stream, "sort.scatter", {pass.tiling.most.tiles, size},
+              [=, &launcher](const Pass& pass) {
+                launch<Team>(launcher, "sort.scatter", {pass.tiling.most.tiles, size},
                              Scatter{pass, key_order});
               }};
 }
 
 }  // namespace
 
-PassKernels gpu_pass_kernels(Stream& stream, Order order, int carried_bytes, bool looks_back) {
+PassKernels gpu_pass_kernels(Launcher& launcher, Order order, int carried_bytes, bool looks_back) {
   return with_widths(order.dtype.bytes, carried_bytes,
                      [&]<class Bits, class Carried>(Bits, Carried) {
                        if constexpr (sizeof(Bits) >= LookBack::kNarrowestKey) {
-                         if (looks_back) return kernels_for<Bits, Carried, true>(stream, order);
+                         if (looks_back) return kernels_for<Bits, Carried, true>(launcher, order);
                        }
-                       return kernels_for<Bits, Carried, false>(stream, order);
+                       return kernels_for<Bits, Carried, false>(launcher, order);
                      });
 }
 

@@ -185,9 +185,9 @@ struct SortLocalRows {
             memory.take<Image>(wider ? 2 * slots : slots)};
   }
 
-  int size_for(const Stream& stream, Index longest) const {
+  int size_for(const Launcher& launcher, Index longest) const {
     const Index wanted = std::min<Index>(ceil_div<Index>(longest, kItems), kMaxGroupSize);
-    return team_size(stream, *this, std::bit_ceil<u64>(wanted));
+    return team_size(launcher, *this, std::bit_ceil<u64>(wanted));
   }
 
   void operator()(const Team& team, Local local) const {
@@ -255,48 +255,48 @@ struct SortLocalRows {
 
 }  // namespace
 
-Index longest_tiny_row(const Stream& stream, const SortRequest& request) {
+Index longest_tiny_row(const Launcher& launcher, const SortRequest& request) {
   return with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     using Kernel = SortTinyRows<Bits>;
-    const Index size = team_size<Kernel>(stream, Kernel::kMaxGroupSize);
-    return std::min<Index>(stream.gpu_tuning(kSortTuning).tiny_row, size * Kernel::kItems);
+    const Index size = team_size<Kernel>(launcher, Kernel::kMaxGroupSize);
+    return std::min<Index>(launcher.tuning<GpuSortTuning>().tiny_row, size * Kernel::kItems);
   });
 }
 
-void sort_tiny_rows(Stream& stream, const SortRequest& request, Index tiny) {
+void sort_tiny_rows(Launcher& launcher, const SortRequest& request, Index tiny) {
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     using Kernel = SortTinyRows<Bits>;
     const Rows& rows = request.rows;
-    const int size = team_size<Kernel>(stream, Kernel::kMaxGroupSize);
+    const int size = team_size<Kernel>(launcher, Kernel::kMaxGroupSize);
     // Ragged rows go in large shares, which pack better and are passed quickly if they are not
     // tiny.
     const Index groups =
-        stream.gpu_tuning(kSortTuning).tiny_groups_per_unit * stream.compute_units();
+        launcher.tuning<GpuSortTuning>().tiny_groups_per_unit * launcher.compute_units();
     const Index share = rows.ragged() ? rows.count / groups : 0;
     const int rows_per_team = std::clamp<Index>(
         std::max(share, size * Kernel::kItems / std::min(rows.longest, tiny)), 1, size);
-    launch<Team>(stream, "sort.tiny_rows", {ceil_div<Index>(rows.count, rows_per_team), size},
+    launch<Team>(launcher, "sort.tiny_rows", {ceil_div<Index>(rows.count, rows_per_team), size},
                  Kernel{SortJob<Bits>(request), rows_per_team, static_cast<int>(tiny)});
   });
 }
 
-Index longest_local_row(const Stream& stream, const SortRequest& request) {
+Index longest_local_row(const Launcher& launcher, const SortRequest& request) {
   return with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) -> Index {
     const SortLocalRows<Bits> kernel{SortJob<Bits>(request), {}};
-    return kernel.size_for(stream, kMax<int>) * kernel.kItems;
+    return kernel.size_for(launcher, kMax<int>) * kernel.kItems;
   });
 }
 
-void sort_local_rows(Stream& stream, const SortRequest& request, RowList list, Index longest) {
+void sort_local_rows(Launcher& launcher, const SortRequest& request, RowList list, Index longest) {
   if (list.most == 0) return;
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     using Kernel = SortLocalRows<Bits>;
     const Kernel kernel{SortJob<Bits>(request), list};
-    const int size = kernel.size_for(stream, longest);
+    const int size = kernel.size_for(launcher, longest);
     const Index items =
-        stream.gpu_tuning(kSortTuning).local_items_per_unit * stream.compute_units();
+        launcher.tuning<GpuSortTuning>().local_items_per_unit * launcher.compute_units();
     const Index groups = list.rows ? std::min<Index>(list.most, items / size) : list.most;
-    launch<Team>(stream, "sort.local_rows", {groups, size}, kernel);
+    launch<Team>(launcher, "sort.local_rows", {groups, size}, kernel);
   });
 }
 

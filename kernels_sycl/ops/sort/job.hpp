@@ -68,27 +68,27 @@ struct SortJob {
 };
 
 // GPU: rows of at most `tiny` keys, many to a group. It passes over the others.
-void sort_tiny_rows(Stream& stream, const SortRequest& request, Index tiny);
-Index longest_tiny_row(const Stream& stream, const SortRequest& request);
+void sort_tiny_rows(Launcher& launcher, const SortRequest& request, Index tiny);
+Index longest_tiny_row(const Launcher& launcher, const SortRequest& request);
 
 // GPU: rows of at most `longest` keys, each in the local memory of one group.
-void sort_local_rows(Stream& stream, const SortRequest& request, RowList list, Index longest);
-Index longest_local_row(const Stream& stream, const SortRequest& request);
+void sort_local_rows(Launcher& launcher, const SortRequest& request, RowList list, Index longest);
+Index longest_local_row(const Launcher& launcher, const SortRequest& request);
 
 // CPU: rows of at most the tuning's `cached_row` keys. It passes over the others.
-Prepared prepare_cached_rows(Stream& stream, const SortRequest& request);
+Prepared prepare_cached_rows(Launcher& launcher, const SortRequest& request);
 
 // CPU: for keys alone. It leaves, and marks, each batch of rows in which an image has other keys
 // than its usual one.
-bool suits_network(const Stream& stream, const SortRequest& request);
-void sort_by_network(Stream& stream, const SortRequest& request, u8* is_left);
+bool suits_network(const Launcher& launcher, const SortRequest& request);
+void sort_by_network(Launcher& launcher, const SortRequest& request, u8* is_left);
 
 // CPU: one pass cuts a long row into buckets that fit the cache. They are the rows of `buckets`,
 // which must then be sorted.
-bool suits_buckets(const Stream& stream, const SortRequest& request);
-Prepared prepare_buckets(Stream& stream, const SortRequest& request, SortRequest& buckets);
+bool suits_buckets(const Launcher& launcher, const SortRequest& request);
+Prepared prepare_buckets(Launcher& launcher, const SortRequest& request, SortRequest& buckets);
 
 // Both families: rows of any length, in passes over global memory.
-Prepared prepare_long_rows(Stream& stream, const SortRequest& request, RowList list);
+Prepared prepare_long_rows(Launcher& launcher, const SortRequest& request, RowList list);
 
 }  // namespace sa

@@ -5,12 +5,12 @@ namespace sa {
 namespace {
 
 // Gives the listed rows their tiles and chunks.
-void tabulate(Stream& stream, Tiling& tiling, const Rows& rows, RowList list) {
-  auto* counted = stream.scratch<Tiling::Counts>(1);
-  auto* table = stream.scratch<LongRow>(tiling.most.rows);
-  auto* tile_rows = stream.scratch<u32>(tiling.most.tiles);
-  auto* chunk_rows = stream.scratch<u32>(tiling.most.chunks);
-  launch_either(stream, "sort.tabulate", 1, stream.tuning(kPassTuning).tabulate_group_size,
+void tabulate(Launcher& launcher, Tiling& tiling, const Rows& rows, RowList list) {
+  auto* counted = launcher.scratch<Tiling::Counts>(1);
+  auto* table = launcher.scratch<LongRow>(tiling.most.rows);
+  auto* tile_rows = launcher.scratch<u32>(tiling.most.tiles);
+  auto* chunk_rows = launcher.scratch<u32>(tiling.most.chunks);
+  launch_either(launcher, "sort.tabulate", 1, launcher.tuning<PassTuning>().tabulate_group_size,
                 [=](auto& group) {
                   const Index count = list.size();
                   u64 used = 0;  // tiles in the low half, chunks in the high one
@@ -26,7 +26,7 @@ void tabulate(Stream& stream, Tiling& tiling, const Rows& rows, RowList list) {
                   }
                   if (group.rank() == 0) *counted = {u32(count), u32(used), u32(used >> 32)};
                 });
-  for_each(stream, "sort.tile_rows", tiling.most.tiles, [=](Index i) {
+  for_each(launcher, "sort.tile_rows", tiling.most.tiles, [=](Index i) {
     const auto owner = [&](u32 LongRow::* first) {
       return first_where(1u, counted->rows, [&](u32 row) { return table[row].*first > i; }) - 1;
     };
@@ -39,15 +39,15 @@ void tabulate(Stream& stream, Tiling& tiling, const Rows& rows, RowList list) {
   tiling.chunk_rows = chunk_rows;
 }
 
-Tiling tile_rows(Stream& stream, const Rows& rows, RowList list, u32 tile) {
+Tiling tile_rows(Launcher& launcher, const Rows& rows, RowList list, u32 tile) {
   const Index tiles = ceil_div<Index>(rows.elements(), tile);
-  const PassTuning& tuning = stream.tuning(kPassTuning);
-  const Index chunks = tuning.chunks_per_unit * stream.compute_units();
+  const auto tuning = launcher.tuning<PassTuning>();
+  const Index chunks = tuning.chunks_per_unit * launcher.compute_units();
   Tiling tiling{tile, u32(std::min(ceil_div(tiles, chunks), tuning.most_tiles_per_chunk)), {}};
   const u32 count = list.most;
   if (list.rows) {
     tiling.most = {count, u32(tiles + count), u32(tiles / tiling.tiles_per_chunk + count)};
-    tabulate(stream, tiling, rows, list);
+    tabulate(launcher, tiling, rows, list);
   } else {
     tiling.length = rows.length;
     tiling.per_row = {1, tiling.tiles_in(rows.length), tiling.chunks_in(rows.length)};
@@ -110,33 +110,35 @@ struct ScanChunks {
   }
 };
 
-void scan_chunks(Stream& stream, ScanChunks kernel, Index longest) {
+void scan_chunks(Launcher& launcher, ScanChunks kernel, Index longest) {
   const Tiling& tiling = kernel.pass.tiling;
-  const PassTuning& tuning = stream.tuning(kPassTuning);
-  const int size = stream.gpu_kernels() ? team_size<ScanChunks>(stream, tuning.scan_group_size) : 1;
-  const u32 slices = std::clamp(std::bit_floor(tiling.chunks_in(longest) / tuning.chunks_per_slice),
-                                1u, tiling.table ? tuning.most_ragged_slices : tuning.most_slices);
+  const auto tuning = launcher.tuning<PassTuning>();
+  const int size =
+      launcher.gpu_kernels() ? team_size<ScanChunks>(launcher, tuning.scan_group_size) : 1;
+  const u32 slices =
+      std::clamp(std::bit_floor<u32>(tiling.chunks_in(longest) / tuning.chunks_per_slice), 1u,
+                 tiling.table ? kMostRaggedSlices : kMostSlices);
   kernel.digits = std::max<int>(size / slices, 1);
-  launch_either(stream, "sort.scan", Index{tiling.most.rows} * (kDigits / kernel.digits), size,
+  launch_either(launcher, "sort.scan", Index{tiling.most.rows} * (kDigits / kernel.digits), size,
                 kernel);
 }
 
-Route plan_route(Stream& stream, const SortRequest& request, int passes, int carried_bytes,
+Route plan_route(Launcher& launcher, const SortRequest& request, int passes, int carried_bytes,
                  bool in_place) {
   const Payload& payload = request.payload;
   const Index elements = request.rows.elements();
   const auto spare_keys = [&] {
-    return stream.scratch<std::byte>(elements * request.order.dtype.bytes);
+    return launcher.scratch<std::byte>(elements * request.order.dtype.bytes);
   };
   const auto spare_payload = [&] {
-    return carried_bytes ? stream.scratch<std::byte>(elements * carried_bytes) : nullptr;
+    return carried_bytes ? launcher.scratch<std::byte>(elements * carried_bytes) : nullptr;
   };
   Route route{
       .input = {const_cast<void*>(request.keys), const_cast<void*>(payload.from), carried_bytes},
       .output = {request.sorted_keys, payload.to, static_cast<int>(payload.bytes)},
       .even = {},
       .odd = {},
-      .plan = stream.scratch<Plan>(1),
+      .plan = launcher.scratch<Plan>(1),
       .in_place = in_place};
   if (passes > 1) route.odd = {spare_keys(), spare_payload(), carried_bytes};
   if (passes > 2) {
@@ -154,32 +156,33 @@ int carried_bytes_of(const SortRequest& request) {
 }
 
 // It takes the scratch of all passes.
-Pass first_pass(Stream& stream, const SortRequest& request, RowList list, u32 tile, int passes,
+Pass first_pass(Launcher& launcher, const SortRequest& request, RowList list, u32 tile, int passes,
                 bool looks_back) {
-  const Tiling tiling = tile_rows(stream, request.rows, list, tile);
+  const Tiling tiling = tile_rows(launcher, request.rows, list, tile);
   const Tiling::Counts most = tiling.most;
   Pass first{};
   first.absolute_indices = request.payload.absolute;
   first.tiling = tiling;
   first.route =
-      plan_route(stream, request, passes, carried_bytes_of(request), request.is_in_place());
-  first.varying = stream.scratch<u64>(most.chunks);
+      plan_route(launcher, request, passes, carried_bytes_of(request), request.is_in_place());
+  first.varying = launcher.scratch<u64>(most.chunks);
   if (looks_back) {
     constexpr Index kMargin = LookBack::kWindow * kDigits;
     const Index starts = Index{most.rows} * passes * kDigits,
                 statuses = Index{most.tiles} * kDigits;
-    u32* zeros = stream.zeros<u32>(starts + kMargin + statuses + 2 * passes);
+    u32* zeros = launcher.zeros<u32>(starts + kMargin + statuses + 2 * passes);
     first.look_back = {zeros, zeros + starts + kMargin, zeros + starts + kMargin + statuses,
                        passes};
   } else {
-    if (stream.gpu_kernels()) first.tile_counts = stream.scratch<u32>(Index{most.tiles} * kDigits);
-    first.chunk_counts = stream.scratch<u32>(Index{most.chunks} * kDigits);
-    first.chunk_starts = stream.scratch<Index>(Index{most.chunks} * kDigits);
+    if (launcher.gpu_kernels())
+      first.tile_counts = launcher.scratch<u32>(Index{most.tiles} * kDigits);
+    first.chunk_counts = launcher.scratch<u32>(Index{most.chunks} * kDigits);
+    first.chunk_starts = launcher.scratch<Index>(Index{most.chunks} * kDigits);
   }
   return first;
 }
 
-void run_passes(Stream& stream, const PassKernels& kernels, Pass pass, int passes, int bits,
+void run_passes(Launcher& launcher, const PassKernels& kernels, Pass pass, int passes, int bits,
                 Index longest) {
   for (; pass.index < passes; ++pass.index) {
     const int width = std::clamp(bits - pass.index * kDigitBits, 0, kDigitBits);
@@ -187,7 +190,7 @@ void run_passes(Stream& stream, const PassKernels& kernels, Pass pass, int passe
     pass.mask = (1u << width) - 1;
     if (!pass.look_back.starts) {
       kernels.count(pass);
-      scan_chunks(stream, {pass, 0}, longest);
+      scan_chunks(launcher, {pass, 0}, longest);
     }
     kernels.scatter(pass);
   }
@@ -200,71 +203,71 @@ bool is_one_whole_row(const SortRequest& request) {
 
 }  // namespace
 
-Prepared prepare_long_rows(Stream& stream, const SortRequest& request, RowList list) {
+Prepared prepare_long_rows(Launcher& launcher, const SortRequest& request, RowList list) {
   const Rows& rows = request.rows;
   const int bits = request.bits(), carried_bytes = carried_bytes_of(request);
   int passes = std::max(ceil_div(bits, kDigitBits), 1);
   if (request.is_in_place()) passes += passes % 2;
-  const bool looks_back = stream.groups_may_wait() && passes > 1 &&
+  const bool looks_back = launcher.groups_may_wait() && passes > 1 &&
                           rows.longest <= LookBack::kLongestRow &&
                           request.order.dtype.bytes >= LookBack::kNarrowestKey;
   const PassKernels kernels =
-      stream.gpu_kernels() ? gpu_pass_kernels(stream, request.order, carried_bytes, looks_back)
-                           : cpu_pass_kernels(stream, request.order, carried_bytes);
-  Pass first = first_pass(stream, request, list, kernels.tile, passes, looks_back);
+      launcher.gpu_kernels() ? gpu_pass_kernels(launcher, request.order, carried_bytes, looks_back)
+                             : cpu_pass_kernels(launcher, request.order, carried_bytes);
+  Pass first = first_pass(launcher, request, list, kernels.tile, passes, looks_back);
   first.begin_bit = request.shift();
   first.compared = request.mask();
-  const GpuSortTuning& tuning = stream.gpu_tuning(kSortTuning);
+  const auto tuning = launcher.tuning<GpuSortTuning>();
   // Shorter keys would save one pass, which costs less than settling their ties.
-  first.route.is_shortened = stream.gpu_kernels() && is_one_whole_row(request) &&
+  first.route.is_shortened = launcher.gpu_kernels() && is_one_whole_row(request) &&
                              rows.length >= tuning.shortest_shortened &&
                              request.order.dtype.bytes == 8;
 
-  return [=, &stream] {
+  return [=, &launcher] {
     const Index longest = request.rows.longest;
-    if (first.route.is_shortened) choose_digits(stream, request, first.route.plan);
-    if (looks_back) count_all_digits(stream, first, request.order);
-    run_passes(stream, kernels, first, passes, bits, longest);
+    if (first.route.is_shortened) choose_digits(launcher, request, first.route.plan);
+    if (looks_back) count_all_digits(launcher, first, request.order);
+    run_passes(launcher, kernels, first, passes, bits, longest);
     if (!first.route.is_shortened) return;
-    settle_ties(stream, first.route, request.order, longest);
+    settle_ties(launcher, first.route, request.order, longest);
     Pass again = first;
     again.route.input = again.route.output = first.route.settled();
     again.route.is_again = true;
     if (looks_back) again.look_back.tickets += passes;
-    run_passes(stream, kernels, again, passes, bits, longest);
+    run_passes(launcher, kernels, again, passes, bits, longest);
   };
 }
 
-bool suits_buckets(const Stream& stream, const SortRequest& request) {
-  const CpuSortTuning& tuning = kSortTuning.cpu;
+bool suits_buckets(const Launcher& launcher, const SortRequest& request) {
+  const auto tuning = launcher.tuning<CpuSortTuning>();
   // With little local memory the tiles are short, and a second set of their counts is too large.
-  if (stream.device().local_bytes <= 4 * tuning.tile) return false;
+  if (launcher.device().local_bytes <= 4 * kCpuSortTile) return false;
   return is_one_whole_row(request) && !request.is_in_place() &&
          request.rows.length > tuning.cached_row &&
          request.rows.length <= tuning.longest_in_buckets;
 }
 
-Prepared prepare_buckets(Stream& stream, const SortRequest& request, SortRequest& buckets) {
+Prepared prepare_buckets(Launcher& launcher, const SortRequest& request, SortRequest& buckets) {
   const Index length = request.rows.length;
   SortRequest cut = request;
   if (!cut.sorted_keys)
-    cut.sorted_keys = stream.scratch<std::byte>(length * request.order.dtype.bytes);
-  const PassKernels kernels = cpu_pass_kernels(stream, cut.order, carried_bytes_of(cut));
-  Pass pass = first_pass(stream, cut, {1}, kernels.tile, 1, false);
-  Buckets* table = stream.scratch<Buckets>(1);
+    cut.sorted_keys = launcher.scratch<std::byte>(length * request.order.dtype.bytes);
+  const PassKernels kernels = cpu_pass_kernels(launcher, cut.order, carried_bytes_of(cut));
+  Pass pass = first_pass(launcher, cut, {1}, kernels.tile, 1, false);
+  Buckets* table = launcher.scratch<Buckets>(1);
   pass.buckets = table;
 
-  const int count = std::min<Index>(length / kSortTuning.cpu.bucket, kDigits - 1);
-  Index* offsets = stream.scratch<Index>(count + 1);
+  const int count = std::min<Index>(length / launcher.tuning<CpuSortTuning>().bucket, kDigits - 1);
+  Index* offsets = launcher.scratch<Index>(count + 1);
   buckets = cut;
   buckets.keys = cut.sorted_keys;
   buckets.payload.from = cut.payload.to;
   buckets.rows.count = count;
   buckets.rows.offsets = {offsets};
-  choose_buckets(stream, cut, count, table);
+  choose_buckets(launcher, cut, count, table);
   kernels.count(pass);
-  scan_chunks(stream, {pass, 0}, length);
-  list_buckets(stream, pass, count, offsets);
+  scan_chunks(launcher, {pass, 0}, length);
+  list_buckets(launcher, pass, count, offsets);
   return [=] { kernels.scatter(pass); };
 }
 

@@ -48,12 +48,12 @@ struct CountAllDigits {
 
 }  // namespace
 
-void count_all_digits(Stream& stream, const Pass& pass, Order order) {
+void count_all_digits(Launcher& launcher, const Pass& pass, Order order) {
   const auto count = [&]<class Bits>(Bits) {
     using Kernel = CountAllDigits<Bits>;
-    launch<Team>(stream, "sort.count_all",
+    launch<Team>(launcher, "sort.count_all",
                  {pass.tiling.most.chunks,
-                  team_size<Kernel>(stream, stream.gpu_tuning(kSortTuning).count_group_size)},
+                  team_size<Kernel>(launcher, launcher.tuning<GpuSortTuning>().count_group_size)},
                  Kernel{pass, KeyOrder<ImageOf<Bits>>(order)});
   };
   order.dtype.bytes == 8 ? count(u64{}) : count(u32{});
@@ -62,11 +62,12 @@ void count_all_digits(Stream& stream, const Pass& pass, Order order) {
   auto scan = [=](const Team& team) {
     if (team.id() == 0) pass.choose_passes(team);
     u32* starts = pass.look_back.starts + team.id() * kDigits;
-    scan_digits(team, starts, [&](int digit, u32 lower, u32) { starts[digit] = lower; });
+    const auto count_of = [&](u32 digit) { return starts[digit]; };
+    scan_entries(team, kDigits, count_of, [&](u32 digit, u32 lower) { starts[digit] = lower; });
   };
-  launch<Team>(stream, "sort.digit_starts",
+  launch<Team>(launcher, "sort.digit_starts",
                {Index{pass.tiling.most.rows} * pass.look_back.passes,
-                team_size<decltype(scan)>(stream, kDigits)},
+                team_size<decltype(scan)>(launcher, kDigits)},
                scan);
 }
 

@@ -181,23 +181,23 @@ struct PassKernels {
   std::function<void(const Pass&)> scatter;
 };
 
-PassKernels gpu_pass_kernels(Stream& stream, Order order, int carried_bytes, bool looks_back);
-PassKernels cpu_pass_kernels(Stream& stream, Order order, int carried_bytes);
+PassKernels gpu_pass_kernels(Launcher& launcher, Order order, int carried_bytes, bool looks_back);
+PassKernels cpu_pass_kernels(Launcher& launcher, Order order, int carried_bytes);
 
 // Fills the LookBack's starts, and settles which passes run.
-void count_all_digits(Stream& stream, const Pass& pass, Order order);
+void count_all_digits(Launcher& launcher, const Pass& pass, Order order);
 
 // GPU, one row of 8-byte keys: sets the plan's `lowest`, and after the passes sorts by the digits
 // below it.
-void choose_digits(Stream& stream, const SortRequest& request, Plan* plan);
-void settle_ties(Stream& stream, const Route& route, Order order, Index length);
+void choose_digits(Launcher& launcher, const SortRequest& request, Plan* plan);
+void settle_ties(Launcher& launcher, const Route& route, Order order, Index length);
 
 // CPU, one row: fills the table from a sample, for `count` buckets of about one size.
-void choose_buckets(Stream& stream, const SortRequest& request, int count, Buckets* buckets);
+void choose_buckets(Launcher& launcher, const SortRequest& request, int count, Buckets* buckets);
 
 // After the scan of their pass: the offsets of `count` buckets, of which the last takes in any
 // others. All are 0 if only the lowest digit varies, since that pass then sorts the row.
-void list_buckets(Stream& stream, const Pass& pass, int count, Index* offsets);
+void list_buckets(Launcher& launcher, const Pass& pass, int count, Index* offsets);
 
 // Calls `body` with a key and a payload of these widths.
 template <class Body>

@@ -176,10 +176,10 @@ struct SettleTies {
 
 }  // namespace
 
-void choose_digits(Stream& stream, const SortRequest& request, Plan* plan) {
-  const GpuSortTuning& tuning = stream.gpu_tuning(kSortTuning);
-  const u32 slots = std::bit_floor(
-      std::min<u64>(2 * tuning.sampled_keys, free_local_bytes(stream) / sizeof(u32)));
+void choose_digits(Launcher& launcher, const SortRequest& request, Plan* plan) {
+  const auto tuning = launcher.tuning<GpuSortTuning>();
+  const u32 slots =
+      std::bit_floor(std::min<u64>(2 * kSampledKeys, free_local_bytes(launcher) / sizeof(u32)));
   const Index pairs = Index{slots} * slots / 8, length = request.rows.length;
   const ChooseDigits kernel{static_cast<const u64*>(request.keys),
                             KeyOrder<u64>(request.order),
@@ -188,14 +188,14 @@ void choose_digits(Stream& stream, const SortRequest& request, Plan* plan) {
                             static_cast<u32>(tuning.longest_mean_run * pairs / length + 3),
                             4 * pairs < length - length / 8,
                             &plan->lowest};
-  launch<Team>(stream, "sort.choose_digits", {1, team_size(stream, kernel, slots / 2 / kBatch)},
+  launch<Team>(launcher, "sort.choose_digits", {1, team_size(launcher, kernel, slots / 2 / kBatch)},
                kernel);
 }
 
-void settle_ties(Stream& stream, const Route& route, Order order, Index length) {
-  const int size = team_size<SettleTies>(stream, SettleTies::kMaxGroupSize);
+void settle_ties(Launcher& launcher, const Route& route, Order order, Index length) {
+  const int size = team_size<SettleTies>(launcher, SettleTies::kMaxGroupSize);
   const Index groups = ceil_div<Index>(length, size * SettleTies::kItems - SettleTies::kLongestRun);
-  launch<Team>(stream, "sort.settle_ties", {groups, size},
+  launch<Team>(launcher, "sort.settle_ties", {groups, size},
                SettleTies{route, KeyOrder<u64>(order), length});
 }
 

@@ -6,7 +6,7 @@ namespace sa {
 namespace {
 
 // Elements before the first offset and from the last one on stay where they are.
-void keep_outsiders(Stream& stream, const SortRequest& request) {
+void keep_outsiders(Launcher& launcher, const SortRequest& request) {
   const Rows rows = request.rows;
   const Payload payload = request.payload;
   const void* keys = request.keys;
@@ -14,10 +14,10 @@ void keep_outsiders(Stream& stream, const SortRequest& request) {
   const bool moves_payload = payload.to && payload.to != payload.from;
   if (!rows.offsets.data || (!sorted_keys && !moves_payload)) return;
   const int key_bytes = request.order.dtype.bytes;
-  const PassTuning& tuning = stream.tuning(kPassTuning);
+  const auto tuning = launcher.tuning<PassTuning>();
   const Index groups = std::min(ceil_div(rows.length, tuning.outsiders_per_group),
-                                tuning.outsider_groups_per_unit * stream.compute_units());
-  launch_workers(stream, "sort.outsiders", groups, [=](auto& workers) {
+                                tuning.outsider_groups_per_unit * launcher.compute_units());
+  launch_workers(launcher, "sort.outsiders", groups, [=](auto& workers) {
     const Range inside{rows.offsets[0], rows.offsets[rows.count]};
     const Index outside = rows.length - inside.size();
     const Range mine = block_of(workers.id(), ceil_div(outside, groups), outside);
@@ -32,21 +32,21 @@ void keep_outsiders(Stream& stream, const SortRequest& request) {
   });
 }
 
-Prepared prepare_on_cpu(Stream& stream, const SortRequest& request) {
+Prepared prepare_on_cpu(Launcher& launcher, const SortRequest& request) {
   const Rows& rows = request.rows;
-  const Index limit = kSortTuning.cpu.cached_row;
-  if (suits_buckets(stream, request)) {
+  const Index limit = launcher.tuning<CpuSortTuning>().cached_row;
+  if (suits_buckets(launcher, request)) {
     SortRequest buckets;
-    const Prepared cut = prepare_buckets(stream, request, buckets);
-    return [cut, sort = prepare_on_cpu(stream, buckets)] { cut(), sort(); };
+    const Prepared cut = prepare_buckets(launcher, request, buckets);
+    return [cut, sort = prepare_on_cpu(launcher, buckets)] { cut(), sort(); };
   }
   Prepared cached, in_passes;
-  if (rows.ragged() || rows.length <= limit) cached = prepare_cached_rows(stream, request);
+  if (rows.ragged() || rows.length <= limit) cached = prepare_cached_rows(launcher, request);
   if (rows.longest > limit) {
     const RowList list = rows.ragged()
-                             ? list_rows(stream, rows, {limit, limit, limit, limit}).back()
+                             ? list_rows(launcher, rows, {limit, limit, limit, limit}).back()
                              : RowList{rows.count};
-    in_passes = prepare_long_rows(stream, request, list);
+    in_passes = prepare_long_rows(launcher, request, list);
   }
   return [=] {
     if (cached) cached();
@@ -54,56 +54,57 @@ Prepared prepare_on_cpu(Stream& stream, const SortRequest& request) {
   };
 }
 
-Prepared prepare_on_gpu(Stream& stream, const SortRequest& request) {
+Prepared prepare_on_gpu(Launcher& launcher, const SortRequest& request) {
   const Rows& rows = request.rows;
-  const Index tiny = longest_tiny_row(stream, request);
-  if (rows.longest <= tiny) return [=, &stream] { sort_tiny_rows(stream, request, tiny); };
-  const Index local = std::max(tiny, longest_local_row(stream, request));
+  const Index tiny = longest_tiny_row(launcher, request);
+  if (rows.longest <= tiny) return [=, &launcher] { sort_tiny_rows(launcher, request, tiny); };
+  const Index local = std::max(tiny, longest_local_row(launcher, request));
   if (!rows.ragged()) {
-    if (rows.length > local) return prepare_long_rows(stream, request, {rows.count});
-    return [=, &stream] { sort_local_rows(stream, request, {rows.count}, rows.length); };
+    if (rows.length > local) return prepare_long_rows(launcher, request, {rows.count});
+    return [=, &launcher] { sort_local_rows(launcher, request, {rows.count}, rows.length); };
   }
 
-  const Index* shares = stream.gpu_tuning(kSortTuning).local_row_classes;
-  const std::array<Index, kRowClasses> floors{tiny, std::max(tiny, local / shares[0]),
-                                              std::max(tiny, local / shares[1]), local};
-  const auto lists = list_rows(stream, rows, floors);
+  const auto tuning = launcher.tuning<GpuSortTuning>();
+  const std::array<Index, kRowClasses> floors{
+      tiny, std::max(tiny, local / tuning.small_local_share),
+      std::max(tiny, local / tuning.large_local_share), local};
+  const auto lists = list_rows(launcher, rows, floors);
   const Prepared in_passes =
-      lists.back().most ? prepare_long_rows(stream, request, lists.back()) : nullptr;
-  return [=, &stream] {
+      lists.back().most ? prepare_long_rows(launcher, request, lists.back()) : nullptr;
+  return [=, &launcher] {
     if (in_passes) in_passes();
     for (int c = kRowClasses - 2; c >= 0; --c) {
-      sort_local_rows(stream, request, lists[c], std::min(floors[c + 1], rows.longest));
+      sort_local_rows(launcher, request, lists[c], std::min(floors[c + 1], rows.longest));
     }
-    sort_tiny_rows(stream, request, tiny);
+    sort_tiny_rows(launcher, request, tiny);
   };
 }
 
 }  // namespace
 
-Prepared prepare_sort(Stream& stream, const SortRequest& request) {
+Prepared prepare_sort(Launcher& launcher, const SortRequest& request) {
   const Index elements = request.rows.elements();
   if (elements == 0) return [] {};
 
   // Wide items are not dragged through every pass: their positions are, and they move once.
   if (const Payload& wide = request.payload; wide.to && !wide.fits_a_word()) {
     Indices positions{nullptr, elements > kMax<std::int32_t>};
-    positions.data = stream.scratch<std::byte>(elements * positions.bytes());
+    positions.data = launcher.scratch<std::byte>(elements * positions.bytes());
     SortRequest narrow = request;
     narrow.payload = {.to = positions.data, .bytes = positions.bytes(), .absolute = true};
-    return [=, &stream, sort = prepare_sort(stream, narrow)] {
+    return [=, &launcher, sort = prepare_sort(launcher, narrow)] {
       sort();
-      gather(stream, wide.to, wide.from, positions, elements, wide.bytes);
+      gather(launcher, wide.to, wide.from, positions, elements, wide.bytes);
     };
   }
 
   Prepared sort_rows;
   if (request.rows.count && request.rows.longest) {
-    sort_rows = (stream.gpu_kernels() ? prepare_on_gpu : prepare_on_cpu)(stream, request);
+    sort_rows = (launcher.gpu_kernels() ? prepare_on_gpu : prepare_on_cpu)(launcher, request);
   }
-  return [=, &stream] {
+  return [=, &launcher] {
     if (sort_rows) sort_rows();
-    keep_outsiders(stream, request);
+    keep_outsiders(launcher, request);
   };
 }
 

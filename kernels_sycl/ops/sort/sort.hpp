@@ -43,11 +43,23 @@ struct SortRequest {
   u64 mask() const { return bits() ? kMax<u64> >> (64 - bits()) : 0; }
 };
 
+// Of one row, ascending, by its low `bits` or by all.
+inline SortRequest whole_sort(const void* keys, void* sorted_keys, DType dtype, Index count,
+                              Payload payload, int bits = 64) {
+  return {keys,
+          sorted_keys,
+          payload,
+          Rows::uniform(1, count),
+          {dtype},
+          0,
+          std::min(bits, 8 * dtype.bytes)};
+}
+
 // Launches that have their scratch and are yet to be submitted.
 using Prepared = std::function<void()>;
 
 // Takes all the scratch. No output is written until the result is called, and in place no key is
 // read.
-Prepared prepare_sort(Stream& stream, const SortRequest& request);
+Prepared prepare_sort(Launcher& launcher, const SortRequest& request);
 
 }  // namespace sa

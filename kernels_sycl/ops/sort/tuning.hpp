@@ -1,12 +1,10 @@
 #pragma once
 
-#include "core/tuning.hpp"
-#include "core/types.hpp"
+#include "runtime/tuning.hpp"
 
 namespace sa {
 
-// Compiled into a kernel. Group sizes here and below are upper bounds: a kernel's own limit and
-// local memory may lower them.
+// Compiled into a kernel. The group's size is an upper bound.
 struct TileTuning {
   int group_size;
   int keys_per_item;
@@ -40,87 +38,52 @@ inline constexpr TileTuning kTinyRows{256, 4, 4};
 inline constexpr TileTuning kLocalRows{1024, 16, 1};
 inline constexpr TileTuning kWideLocalRows{1024, 8, 1};
 
-struct GpuSortTuning {
-  Index tiny_row;              // up to here rows are merge-sorted, many to a group
-  Index tiny_groups_per_unit;  // for ragged rows
-  Index local_row_classes[2];  // ragged rows of up to the longest over these get smaller teams
-  Index local_items_per_unit;  // for ragged rows
-  int count_group_size;
-  int shortest_shortened;  // row, whose low digits may be left to one more read
-  int sampled_keys;
-  int longest_mean_run;  // of keys with equal top digits, that the sample may suggest
+// Compiled into the CPU's kernels.
+inline constexpr Index kInsertionRow = 24;
+inline constexpr Index kMovesPerKey = 4;  // that insertion may make after passes on the top digits
+
+inline constexpr u32 kCpuSortTile = 1 << 15;  // an upper bound: local memory may lower it
+// The buffers of all work-items together, plus the keys' bytes over the share.
+inline constexpr Index kSortBufferBytes = 8 << 20, kSortBufferShare = 16;
+inline constexpr Index kSampledKeys = 8192;
+// The scan of a row's chunks is split among so many items, at most.
+inline constexpr u32 kMostSlices = 64, kMostRaggedSlices = 8;
+
+struct GpuSortTuning : Tuning {
+  // Up to here rows are merge-sorted, many to a group.
+  Index tiny_row = tuned("sort.tiny_row", 256, {32, 256});
+  // For ragged rows. Those of up to the longest over the last two get smaller teams.
+  Index tiny_groups_per_unit = tuned("sort.tiny_groups_per_unit", 64, kPerUnit);
+  Index local_items_per_unit = tuned("sort.local_items_per_unit", 8192, {1024, 1 << 16});
+  Index small_local_share = tuned("sort.small_local_share", 32, {16, 64});
+  Index large_local_share = tuned("sort.large_local_share", 8, {2, 16});
+  Index count_group_size = tuned("sort.count_group_size", 512, kGroupSize);
+  // From this length on, a row's low digits may be left to one more read, if a sample suggests no
+  // longer runs of equal top digits than the second.
+  Index shortest_shortened = tuned("sort.shortest_shortened", 1 << 22, {1 << 20, kMax<int>});
+  Index longest_mean_run = tuned("sort.longest_mean_run", 7, {1, 16});
 };
 
-struct CpuSortTuning {
-  Index cached_row;  // up to here one work-item sorts a row in its cache
-  Index insertion_row;
-  int moves_per_key;  // that insertion may make after passes on the top digits
-  int network_bytes;  // of a batch of rows
-  Index bucket;       // the keys that one should hold, as long as there are digits for all
-  Index longest_in_buckets;
-  Index items_per_unit;
-  Index keys_per_turn;
-  Index buffer_bytes;  // for all work-items together, plus the keys' bytes over the share
-  Index buffer_share;
-  u32 tile;  // an upper bound: local memory may lower it
-};
-
-inline constexpr Tunings<GpuSortTuning, CpuSortTuning> kSortTuning{
-    .cpu =
-        {
-            .cached_row = 1 << 17,
-            .insertion_row = 24,
-            .moves_per_key = 4,
-            .network_bytes = 16 << 10,
-            .bucket = 1 << 14,
-            .longest_in_buckets = 3 << 23,
-            .items_per_unit = 4,
-            .keys_per_turn = 4096,
-            .buffer_bytes = 8 << 20,
-            .buffer_share = 16,
-            .tile = 1 << 15,
-        },
-    .gpu =
-        {
-            .tiny_row = 256,
-            .tiny_groups_per_unit = 64,
-            .local_row_classes = {32, 8},
-            .local_items_per_unit = 8192,
-            .count_group_size = 512,
-            .shortest_shortened = 1 << 22,
-
-            .sampled_keys = 8192,
-            .longest_mean_run = 7,
-
-        },
+struct CpuSortTuning : Tuning {
+  // Up to here one work-item sorts a row in its cache.
+  Index cached_row = tuned("sort.cached_row", 1 << 17, {1 << 16, 1 << 18});
+  Index network_bytes = tuned("sort.network_bytes", 16 << 10, {1, 16 << 10});  // of a batch of rows
+  // The keys that one should hold, as long as there are digits for all.
+  Index bucket = tuned("sort.bucket", 1 << 14, {1 << 12, 1 << 15});
+  Index longest_in_buckets = tuned("sort.longest_in_buckets", 3 << 23, {1, 1 << 26});
+  Index items_per_unit = tuned("sort.solos_per_unit", 4, kPerUnit);
+  Index keys_per_turn = tuned("sort.keys_per_turn", 4096, {1, 1 << 20});
 };
 
 // For the kernels that both families share.
-struct PassTuning {
-  Index chunks_per_unit;
-  Index most_tiles_per_chunk;
-  int tabulate_group_size;
-  int scan_group_size;
-  u32 chunks_per_slice;  // the scan of a row's chunks is split among this many items, at most
-  u32 most_slices;
-  u32 most_ragged_slices;
-  Index outsiders_per_group;
-  Index outsider_groups_per_unit;
+struct PassTuning : Tuning {
+  Index chunks_per_unit = tuned("sort.chunks_per_unit", 4, {1, 16});
+  Index most_tiles_per_chunk = family == Family::kCpu ? 1 : 4096;  // the CPU's kernels need 1
+  Index tabulate_group_size = tuned("sort.tabulate_group_size", 1024, kGroupSize);
+  Index scan_group_size = tuned("sort.scan_group_size", 256, {64, 256});
+  Index chunks_per_slice = tuned("sort.chunks_per_slice", 8, {1, 64});
+  Index outsiders_per_group = tuned("sort.outsiders_per_group", 4096, {256, 1 << 20});
+  Index outsider_groups_per_unit = tuned("sort.outsider_groups_per_unit", 8, kPerUnit);
 };
-
-constexpr PassTuning pass_tuning(Index most_tiles_per_chunk) {
-  return {.chunks_per_unit = 4,
-          .most_tiles_per_chunk = most_tiles_per_chunk,
-          .tabulate_group_size = 1024,
-          .scan_group_size = 256,
-          .chunks_per_slice = 8,
-          .most_slices = 64,
-          .most_ragged_slices = 8,
-          .outsiders_per_group = 4096,
-          .outsider_groups_per_unit = 8};
-}
-
-// The CPU kernels rely on a chunk being one tile.
-inline constexpr Tunings<PassTuning> kPassTuning{.cpu = pass_tuning(1), .gpu = pass_tuning(4096)};
 
 }  // namespace sa

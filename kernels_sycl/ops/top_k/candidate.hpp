@@ -1,6 +1,7 @@
 #pragma once
 
 #include "group/key_order.hpp"
+#include "group/select.hpp"
 
 namespace sa {
 
@@ -14,16 +15,11 @@ struct alignas(2 * sizeof(Image)) Candidate {
     return comes_first(image, position, other.image, other.position);
   }
 
+  SA_INLINE u32 place_among(const Candidate* others, u32 count) const {
+    return count_before(count, [&](u32 other) { return others[other] < *this; });
+  }
+
   static constexpr Candidate last() { return {kMax<u32>, kMax<Image>}; }
 };
-
-// How many of `count` candidates come before `mine`.
-template <class Entry>
-SA_INLINE u32 place_among(const Entry* entries, u32 count, Entry mine) {
-  u32 place = 0;
-#pragma unroll 4
-  for (u32 other = 0; other < count; ++other) place += entries[other] < mine;
-  return place;
-}
 
 }  // namespace sa

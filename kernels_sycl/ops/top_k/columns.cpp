@@ -66,20 +66,18 @@ struct Gathered {
 }  // namespace
 
 bool takes_step(Index length, Index k) {
-  return k > 0 && length <= kMax<std::int32_t> &&
-         k <= length / (kColumnTuning.most_gathered * kColumnTuning.shortest_block);
+  return k > 0 && length <= kMax<std::int32_t> && k <= length / (kMostGathered * kShortestBlock);
 }
 
-void select_down_columns(Stream& stream, const TopKRequest& request, u32* overflowed) {
+void select_down_columns(Launcher& launcher, const TopKRequest& request, u32* overflowed) {
   const Index rows = request.rows.count, length = request.rows.length, k = request.k;
   const Index step = request.step;
   const int bytes = request.order.dtype.bytes;
-  const Index block = std::max<Index>(__builtin_sqrt(length / k / kColumnTuning.cost_of_gather),
-                                      kColumnTuning.shortest_block);
+  const Index block = std::max<Index>(__builtin_sqrt(length / k / kCostOfGather), kShortestBlock);
   const Index blocks = length / block, kept = k * block + length % block;
-  std::byte* bests = stream.scratch<std::byte>(rows * blocks * bytes);
-  std::byte* copied = stream.scratch<std::byte>(rows * kept * bytes);
-  Index* winning = stream.scratch<Index>(rows * k);
+  std::byte* bests = launcher.scratch<std::byte>(rows * blocks * bytes);
+  std::byte* copied = launcher.scratch<std::byte>(rows * kept * bytes);
+  Index* winning = launcher.scratch<Index>(rows * k);
   const Gathered gathered{winning, k, block, blocks * block};
 
   with_width(bytes, [&]<class Bits>(Bits) {
@@ -89,16 +87,16 @@ void select_down_columns(Stream& stream, const TopKRequest& request, u32* overfl
                                     step,
                                     block,
                                     reinterpret_cast<Bits*>(bests)};
-    launch_workers(stream, "top_k.best_of_blocks", kernel.groups(rows), kernel);
+    launch_workers(launcher, "top_k.best_of_blocks", kernel.groups(rows), kernel);
   });
-  top_k(stream, {.keys = bests,
-                 .rows = Rows::uniform(rows, blocks),
-                 .order = {.dtype = {Kind::kUnsigned, static_cast<u8>(bytes)}},
-                 .k = k,
-                 .arrangement = Arrangement::kByIndex,
-                 .indices = {winning}});
+  top_k(launcher, {.keys = bests,
+                   .rows = Rows::uniform(rows, blocks),
+                   .order = {.dtype = {Kind::kUnsigned, static_cast<u8>(bytes)}},
+                   .k = k,
+                   .arrangement = Arrangement::kByIndex,
+                   .indices = {winning}});
   const void* keys = request.keys;
-  for_each(stream, "top_k.gather_blocks", rows * k + rows, [=](Index i) {
+  for_each(launcher, "top_k.gather_blocks", rows * k + rows, [=](Index i) {
     const Index row = i / (k + 1), slab = row / step;
     const Range positions = block_of(i - row * (k + 1), block, kept);
     const Index first =
@@ -112,16 +110,16 @@ void select_down_columns(Stream& stream, const TopKRequest& request, u32* overfl
   });
 
   // The results first hold positions among the copied keys, which are no greater than the columns.
-  top_k(stream, {.keys = copied,
-                 .rows = Rows::uniform(rows, kept),
-                 .order = request.order,
-                 .k = k,
-                 .arrangement = request.arrangement,
-                 .values = request.values,
-                 .indices = request.indices});
+  top_k(launcher, {.keys = copied,
+                   .rows = Rows::uniform(rows, kept),
+                   .order = request.order,
+                   .k = k,
+                   .arrangement = request.arrangement,
+                   .values = request.values,
+                   .indices = request.indices});
   const Indices indices = request.indices;
   const PerRow offsets = request.index_offset;
-  for_each(stream, "top_k.to_columns", rows * k, [=](Index i) {
+  for_each(launcher, "top_k.to_columns", rows * k, [=](Index i) {
     const Index row = i / k;
     RowWriter{nullptr, indices, overflowed, i, offsets.exact(row)}.write(
         0, u8{}, gathered.column(row, indices[i]));

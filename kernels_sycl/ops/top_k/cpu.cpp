@@ -1,25 +1,26 @@
 // One work-item reads a row once and keeps, in index order, the keys that beat a threshold. When
 // its buffer fills it cuts them back to k, which raises the bar.
 #include "group/batch.hpp"
-#include "group/histogram.hpp"
+#include "group/select.hpp"
 #include "ops/top_k/job.hpp"
 #include "ops/top_k/probe.hpp"
 
 namespace sa {
 namespace {
 
-// 1 in the lanes whose key comes after the one with `image` at `position`.
-template <class Image>
-SA_INLINE Batch<u32> precedes(Image image, u32 position, Batch<Image> images,
-                              Batch<u32> positions) {
-  return -(convert_lanes<u32>(image < images) |
-           (convert_lanes<u32>(image == images) & convert_lanes<u32>(position < positions)));
+// The places of a batch of keys among `count`, which are in index order.
+template <int kUnrolled, class Image>
+SA_INLINE Batch<u32> places_among(auto others, u32 count, Batch<Image> images,
+                                  Batch<u32> positions) {
+  return count_before<kUnrolled>(count, [&](u32 other) {
+    return convert_lanes<u32>(others[other] < images) |
+           (convert_lanes<u32>(others[other] == images) & convert_lanes<u32>(other < positions));
+  });
 }
 
 template <class Bits>
 struct SelectAlone {
   using Image = ImageOf<Bits>;
-  static constexpr CpuTopKTuning kTuning = kTopKTuning.cpu;
   static constexpr int kStretch = 32;  // keys that the filter takes at a time
 
   TopKJob<Bits> job;
@@ -48,7 +49,7 @@ struct SelectAlone {
   };
 
   static SA_INLINE Local lay_out(LocalMemory& memory) {
-    return {Histogram<u64>(memory), memory.take<u32>(kTuning.largest_counted + 1)};
+    return {Histogram<u64>(memory), memory.take<u32>(kLargestCounted + 1)};
   }
 
   void operator()(const Solo& solo, Local local) const {
@@ -59,7 +60,7 @@ struct SelectAlone {
       typename TopKJob<Bits>::Task task;
       if (!job.find_task(id, task)) return;
       const Index k = std::min(job.request.k, task.count);
-      if (k == 1 && task.count >= kBatch && task.count < kTuning.shortest_sampled) {
+      if (k == 1 && task.count >= kBatch && task.count < kShortestSampled) {
         const u32 position = first_best(task.keys, task.count);
         return job.write(solo, task, k,
                          [&](Index) -> Winner<Bits> { return {position, task.keys[position]}; });
@@ -68,7 +69,7 @@ struct SelectAlone {
         filter(buffer, task.keys, task.count, k, limit);
         if (buffer.size >= k) break;
       }
-      if (buffer.size > std::max(k, kTuning.few_to_count)) cut_back(buffer, k);
+      if (buffer.size > std::max(k, kFewToCount)) cut_back(buffer, k);
       const bool counts = buffer.size > k || (ranks && k > 1);
       if (counts) find_by_counting(buffer, k, ranks, local.winners);
       job.write(solo, task, k, [&](Index slot) -> Winner<Bits> {
@@ -100,10 +101,7 @@ struct SelectAlone {
     const u32 size = buffer.size;
     for (u32 first = 0, kept = 0; first < size; first += kBatch) {
       const Batch<Image> mine = load_batch<Image>(buffer.images + first);
-      const Batch<u32> own = lane_numbers() + first;
-      Batch<u32> places = 0;
-      for (u32 other = 0; other < size; ++other)
-        places += precedes(buffer.images[other], other, mine, own);
+      const auto places = places_among<2, Image>(buffer.images, size, mine, lane_numbers() + first);
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
         const bool wins = (first + i < size) & (places[i] < k);
@@ -119,7 +117,7 @@ struct SelectAlone {
                                    Index every) const {
     const KeyOrder<Image> order = job.order;
     const Index stripes = ceil_div<Index>(k, kBatch) * 2 * kBatch;
-    if (stripes > kTuning.most_stripes || count < stripes) return kMax<Image>;
+    if (stripes > kMostStripes || count < stripes) return kMax<Image>;
     for (Index stripe = 0; stripe < stripes; stripe += 2 * kBatch) {
       Batch<Image> even = kMax<Image>, odd = kMax<Image>;
       for (Index i = stripe; i + 2 * kBatch <= count; i += stripes * every) {
@@ -133,10 +131,8 @@ struct SelectAlone {
     Batch<Image> kth = 0;
     for (Index stripe = 0; stripe < stripes; stripe += kBatch) {
       const Batch<Image> mine = load_batch<Image>(buffer.images + stripe);
-      Batch<Image> before = 0;
-#pragma unroll 8
-      for (Index other = 0; other < stripes; ++other)
-        before -= __builtin_convertvector(buffer.images[other] < mine, Batch<Image>);
+      const auto before = convert_lanes<Image>(
+          count_before<8>(stripes, [&](u32 other) { return buffer.images[other] < mine; }));
       kth = before < static_cast<Image>(k) ? larger(kth, mine) : kth;
     }
     return greatest_of(kth);
@@ -144,10 +140,9 @@ struct SelectAlone {
 
   SA_INLINE Image guess(Buffer& buffer, const Bits* keys, Index count, Index k) const {
     if (k == 0) return 0;
-    if (const bool is_short = count < kTuning.shortest_sampled;
-        is_short || k <= kTuning.largest_striped)
-      return guess_by_stripes(buffer, keys, count, k, is_short ? 1 : kTuning.striped_share / k | 1);
-    const Probe<Index> sample(count, k, std::min(capacity, Index{kTuning.smallest_buffer}));
+    if (const bool is_short = count < kShortestSampled; is_short || k <= kLargestStriped)
+      return guess_by_stripes(buffer, keys, count, k, is_short ? 1 : kStripedShare / k | 1);
+    const Probe<Index> sample(count, k, std::min(capacity, kSmallestBuffer));
     if (sample.rank >= sample.size) return kMax<Image>;
     static_assert(Probe<Index>::kRun == kBatch);
     for (u32 i = 0; i < sample.size; i += kBatch) {
@@ -214,11 +209,9 @@ struct SelectAlone {
   static SA_INLINE Threshold find_threshold(const Buffer& buffer, Index k) {
     const Image* images = buffer.images;
     const Index size = buffer.size;
-    Image low = kMax<Image>, high = 0;
-    for (Index i = 0; i < size; ++i) {
-      low = std::min(low, images[i]);
-      high = std::max(high, images[i]);
-    }
+    Bracket<Image> bracket;
+    for (Index i = 0; i < size; ++i) bracket = bracket + Bracket<Image>{images[i], images[i]};
+    auto& [low, high] = bracket;
     Index below = 0;  // images under `low`
     // Often the k-th is the last image of all, as in a row that is mostly masked.
     if (low < high) {
@@ -226,18 +219,17 @@ struct SelectAlone {
       if (below < k) return {high, k - below};
       below = 0;
     }
-    while (low < high && size > kTuning.few_for_histogram) {
-      const int shift = std::max<int>(8 * sizeof(Image) - sycl::clz(high - low) - kDigitBits, 0);
+    while (low < high && size > kFewForHistogram) {
+      const int shift = bracket.shift_for(kDigitBits);
       buffer.histogram.clear(buffer.solo);
       for (Index i = 0; i < size; ++i) {
-        if (images[i] - low <= high - low)
-          buffer.histogram.add(buffer.solo, (images[i] - low) >> shift);
+        if (bracket.holds(images[i]))
+          buffer.histogram.add(buffer.solo, bracket.bin_of(images[i], shift));
       }
-      const u64* counts = buffer.histogram.table();
-      Image digit = 0;
-      while (below + static_cast<Index>(counts[digit]) < k) below += counts[digit++];
-      low += digit << shift;
-      high = low + std::min<Image>(high - low, (Image{1} << shift) - 1);
+      Reached bin;
+      bin_of_rank(buffer.solo, bin, buffer.histogram.table(), kDigits, k - below);
+      bracket.narrow_to(bin.index, shift);
+      below = k - bin.rest;
     }
     while (low < high) {
       const Image middle = low + (high - low) / 2;
@@ -285,11 +277,7 @@ struct SelectInLanes {
           range.begin + kBatch <= elements
               ? load_batch<Image>(keys)
               : make_lanes<kBatch>([&](u32 i) -> Image { return i < count ? keys[i] : 0; }));
-      Batch<u32> places = 0;
-#pragma unroll
-      for (u32 other = 0; other < kBatch; ++other) {
-        if (other < count) places += precedes(images[other], other, images, lane_numbers());
-      }
+      const auto places = places_among<1, Image>(images, count, images, lane_numbers());
       const RowWriter row = job.writer(id);
       const Index first_column = range.begin - rows.origin(id);
       const bool is_held = row.holds(first_column + count);
@@ -306,37 +294,37 @@ struct SelectInLanes {
 
 }  // namespace
 
-void select_on_cpu(Stream& stream, const TopKRequest& request, u32* overflowed) {
+void select_on_cpu(Launcher& launcher, const TopKRequest& request, u32* overflowed) {
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     using Kernel = SelectAlone<Bits>;
     const Rows& rows = request.rows;
-    const CpuTopKTuning& tuning = kTopKTuning.cpu;
+    const auto tuning = launcher.tuning<CpuTopKTuning>();
     TopKJob<Bits> job(request, overflowed);
     if (rows.longest <= kBatch) {
-      const Index block = worker_block(stream, rows.count);
-      return launch<Solo>(stream, "top_k.rows_in_lanes", {ceil_div(rows.count, block), 1},
+      const Index block = worker_block(launcher, rows.count);
+      return launch<Solo>(launcher, "top_k.rows_in_lanes", {ceil_div(rows.count, block), 1},
                           SelectInLanes<Bits>{job, rows.elements(), block});
     }
-    job.cut_long_rows(stream, tuning.pieces,
-                      ceil_div(rows.elements(), tuning.pieces.per_unit * stream.compute_units()));
+    const Index pieces = launcher.tuning<PieceTuning>().per_unit * launcher.compute_units();
+    job.cut_long_rows(launcher, ceil_div(rows.elements(), pieces));
 
     const auto select = [&](const char* name, const TopKJob<Bits>& stage, Index tasks,
                             Index longest) {
       const Index k = std::min(request.k, longest);
       // Room for a stretch beyond what is kept, so that the filter need not check each key.
       const Index capacity =
-          std::min(std::max(k + k / 2, tuning.smallest_buffer), longest) + 2 * Kernel::kStretch;
+          std::min(std::max(k + k / 2, kSmallestBuffer), longest) + 2 * Kernel::kStretch;
       const Turns turns(tasks, rows.elements(), tuning.keys_per_turn);
       // Many cores must not multiply the scratch beyond the size of the results.
-      const Index budget = tuning.buffer_bytes + rows.count * request.k * request.indices.bytes();
+      const Index budget = kBufferBytes + rows.count * request.k * request.indices.bytes();
       const Index affordable =
           budget / (capacity * Index{sizeof(typename Kernel::Image) + sizeof(Index)});
-      const Index items = std::min({turns.count(), tuning.items_per_unit * stream.compute_units(),
+      const Index items = std::min({turns.count(), tuning.items_per_unit * launcher.compute_units(),
                                     std::max<Index>(affordable, 1)});
       launch<Solo>(
-          stream, name, {items, 1},
-          Kernel{stage, turns, capacity, stream.scratch<typename Kernel::Image>(items * capacity),
-                 stream.scratch<Index>(items * capacity)});
+          launcher, name, {items, 1},
+          Kernel{stage, turns, capacity, launcher.scratch<typename Kernel::Image>(items * capacity),
+                 launcher.scratch<Index>(items * capacity)});
     };
     if (job.spacing)
       select("top_k.pieces_alone", job.for_pieces(), job.marks(), job.longest_piece());

@@ -12,14 +12,14 @@ Arrangement arrangement_of(const Call& call) {
   throw ValueError("sorted must be True, False or 'index', not ", call.caller.repr(sorted));
 }
 
-Index count_of(const Call& call, const Layout& layout, bool pads) {
+Size count_of(const Call& call, const Layout& layout, bool pads) {
   const Value k = call.integer("k");
   if (k.integer < 0) throw ValueError("k=", call.caller.repr(k), " is negative");
   if (k.integer > layout.length && !pads) {
     throw ValueError("k=", call.caller.repr(k), " is more than the ", layout.length,
                      " elements along axis ", layout.axis, " of shape ", layout.shape);
   }
-  return k.integer;
+  return k.size();
 }
 
 Index fill_index_of(const Call& call, const Element& index) {
@@ -57,46 +57,43 @@ const Operation kTopK("top_k", [](Call& call) {
                         " does not fit in int64");
   }
   const Value fill = call.value("fill_value");
+  const Size k = count_of(call, layout, windowed || layout.offsets);
   TopKRequest request{.order = ordering.order,
-                      .k = count_of(call, layout, windowed || layout.offsets),
+                      .k = k.value,
                       .arrangement = arrangement_of(call),
                       .fill_index = fill_index_of(call, index),
                       .fill_bits = fill ? call.caller.bits_of(fill, *ordering.element)
                                         : extreme_bits(ordering.order.dtype, !largest)};
-  const auto [values_out, indices_out] = call.out_pair();
-  if (values_out && !return_values) throw ValueError("out[0] is given, but return_values is False");
-
-  Stream& stream = call.start();
-  request.rows = layout.rows(call, check);
-  request.rows.windowed = windowed;
-  request.rows.begin = begin.on_device(call);
-  request.rows.end = end.on_device(call);
-  request.index_offset = shift.on_device(call);
+  const auto outs = call.outs(2);
+  if (outs[0] && !return_values) throw ValueError("out[0] is given, but return_values is False");
+  const int axis = layout.offsets ? 1 : layout.axis;
+  Result& values =
+      call.result({layout.outer.with(axis, k), return_values ? given.element : nullptr, outs[0]});
+  Result& indices = call.result(values.shape, index, outs[1]);
   const Index highest = highest_index(index);
   request.detect_overflow =
-      check && shift.may_leave(-highest - 1, highest - std::max<Index>(layout.longest - 1, 0));
+      check && shift.may_leave(-highest - 1, highest - std::max<Index>(layout.longest() - 1, 0));
   if (request.detect_overflow) {
     call.will_wait(
         "to see whether an index overflows. Pass check=False, or an index_offset of a narrower "
         "dtype.");
   }
+
+  Launcher& launcher = call.start();
+  request.rows = layout.rows(call);
+  request.rows.windowed = windowed;
+  request.rows.begin = begin.on_device(call);
+  request.rows.end = end.on_device(call);
+  request.index_offset = shift.on_device(call);
   const Array keys = keys_of(call, given, layout, request);
   request.keys = keys.data;
   ordering.refuse_nan(call, keys, request.rows);
-
-  const int axis = layout.offsets ? 1 : layout.axis;
-  const Shape shape = layout.outer.with(axis, request.k);
-  const Output indices = call.output(indices_out, shape, index, axis);
-  const Output values =
-      return_values ? call.output(values_out, shape, *given.element, axis) : Output{};
-  request.indices = as_indices(indices.work);
-  request.values = values.work.data;
-  if (top_k(stream, request)) {
+  request.indices = as_indices(call.make(indices, axis));
+  request.values = call.make(values, axis).data;
+  if (top_k(launcher, request)) {
     throw OverflowError("an index, with its index_offset, does not fit in index_dtype=",
                         index.name);
   }
-  call.deliver(values);
-  call.deliver(indices);
 });
 
 }  // namespace

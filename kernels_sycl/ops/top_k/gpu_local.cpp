@@ -46,10 +46,9 @@ Index winner_slots(Index k, Index longest) { return std::bit_ceil<u64>(std::min(
 
 // The most candidates that local memory holds beside the winners.
 template <class Bits>
-Index largest_capacity(const Stream& stream, Index winners) {
-  const Index free = free_local_bytes(stream) - Selector<Bits>::local_bytes(0, winners);
-  return std::min(stream.gpu_tuning(kTopKTuning).largest_buffer,
-                  free / Index{sizeof(typename Selector<Bits>::Entry)} - 1);
+Index largest_capacity(const Launcher& launcher, Index winners) {
+  const Index free = free_local_bytes(launcher) - Selector<Bits>::local_bytes(0, winners);
+  return std::min(kLargestBuffer, free / Index{sizeof(typename Selector<Bits>::Entry)} - 1);
 }
 
 // The smallest buffer that a task of `longest` keys is unlikely to overflow.
@@ -63,57 +62,58 @@ Index choose_capacity(const GpuTopKTuning& tuning, Index longest, Index k, Index
 }
 
 template <bool kListed = false, class Bits>
-void select(Stream& stream, const TopKJob<Bits>& job, RowList tasks, Index longest, Index typical,
-            Index longest_row = kMax<Index>) {
+void select(Launcher& launcher, const TopKJob<Bits>& job, RowList tasks, Index longest,
+            Index typical, Index longest_row = kMax<Index>) {
   using Kernel = SelectLocally<Bits, kListed>;
-  const GpuTopKTuning& tuning = stream.gpu_tuning(kTopKTuning);
+  const auto tuning = launcher.tuning<GpuTopKTuning>();
   const Index winners = winner_slots(job.request.k, longest);
   const Index capacity =
-      choose_capacity(tuning, longest, job.request.k, largest_capacity<Bits>(stream, winners));
+      choose_capacity(tuning, longest, job.request.k, largest_capacity<Bits>(launcher, winners));
   const Kernel kernel{job, tasks, longest_row, static_cast<u32>(capacity),
                       static_cast<u32>(winners)};
   const Index local = Selector<Bits>::local_bytes(capacity, winners);
 
   // Small teams waste less at barriers, but too few teams leave the device idle.
-  const Index per_unit = std::min<Index>(ceil_div<Index>(tasks.most, stream.compute_units()),
-                                         free_local_bytes(stream) / local);
+  const Index per_unit = std::min<Index>(ceil_div<Index>(tasks.most, launcher.compute_units()),
+                                         free_local_bytes(launcher) / local);
   const Index for_speed = std::min<Index>(typical / tuning.keys_per_item, tuning.group_size);
   const Index to_fill = std::min(tuning.items_per_unit / std::max<Index>(per_unit, 1),
                                  typical / tuning.fewest_keys_per_item);
   const int size = team_size(
-      stream, kernel, std::min<Index>(std::max(for_speed, to_fill), tuning.largest_group_size));
+      launcher, kernel, std::min<Index>(std::max(for_speed, to_fill), tuning.largest_group_size));
   const Index groups =
-      kListed ? std::min<Index>(tasks.most, tuning.listed_groups_per_unit * stream.compute_units())
-              : tasks.most;
-  launch<Team>(stream, job.on_pieces ? "top_k.pieces" : "top_k.rows", {groups, size}, kernel);
+      kListed
+          ? std::min<Index>(tasks.most, tuning.listed_groups_per_unit * launcher.compute_units())
+          : tasks.most;
+  launch<Team>(launcher, job.on_pieces ? "top_k.pieces" : "top_k.rows", {groups, size}, kernel);
 }
 
 }  // namespace
 
-bool fits_local_memory(const Stream& stream, const TopKRequest& request) {
-  const GpuTopKTuning& tuning = stream.gpu_tuning(kTopKTuning);
+bool fits_local_memory(const Launcher& launcher, const TopKRequest& request) {
+  const auto tuning = launcher.tuning<GpuTopKTuning>();
   return with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     const Index longest = request.rows.longest;
     const Index k = std::min(request.k, longest);
     return k <= tuning.largest_local_k &&
-           largest_capacity<Bits>(stream, winner_slots(k, longest)) >=
+           largest_capacity<Bits>(launcher, winner_slots(k, longest)) >=
                std::min(longest, std::max(2 * k, tuning.whole_row));
   });
 }
 
-void select_locally(Stream& stream, const TopKRequest& request, u32* overflowed) {
-  const GpuTopKTuning& tuning = stream.gpu_tuning(kTopKTuning);
+void select_locally(Launcher& launcher, const TopKRequest& request, u32* overflowed) {
+  const auto tuning = launcher.tuning<PieceTuning>();
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     const Rows& rows = request.rows;
     const Index k = request.k;
     TopKJob<Bits> job(request, overflowed);
 
     // Pieces fill the device, balance its two steps, and are short enough for a sample to work.
-    const Index per_unit = rows.ragged() ? tuning.ragged_pieces_per_unit : tuning.pieces.per_unit;
-    Index spacing = std::max<Index>(ceil_div(rows.elements(), per_unit * stream.compute_units()),
+    const Index per_unit = rows.ragged() ? tuning.ragged_per_unit : tuning.per_unit;
+    Index spacing = std::max<Index>(ceil_div(rows.elements(), per_unit * launcher.compute_units()),
                                     __builtin_sqrt(static_cast<double>(rows.longest) * k) / 2);
-    const Index most = largest_capacity<Bits>(stream, winner_slots(k, rows.longest));
-    while (spacing > tuning.pieces.shortest &&
+    const Index most = largest_capacity<Bits>(launcher, winner_slots(k, rows.longest));
+    while (spacing > tuning.shortest &&
            Probe<Index>(std::min(2 * spacing, std::max(rows.longest, most)), k, most)
                    .most_candidates() > most) {
       spacing /= 2;
@@ -121,27 +121,27 @@ void select_locally(Stream& stream, const TopKRequest& request, u32* overflowed)
     const bool one_team_suffices =
         rows.longest * Index{sizeof(Bits)} <= tuning.longest_uncut_bytes &&
         Probe<Index>(std::max(rows.longest, most), k, most).most_candidates() <= most;
-    if (!one_team_suffices) job.cut_long_rows(stream, tuning.pieces, spacing);
+    if (!one_team_suffices) job.cut_long_rows(launcher, spacing);
     if (job.spacing)
-      select(stream, job.for_pieces(), {job.marks()}, job.longest_piece(), job.spacing);
+      select(launcher, job.for_pieces(), {job.marks()}, job.longest_piece(), job.spacing);
 
     // The rows of `tasks` that have up to `limit` keys.
     const Index longest = job.longest_row_task();
     const auto select_rows = [&](RowList tasks, Index limit, Index typical) {
-      if (const Index keys = std::min(limit, rows.longest); suits_squads(stream, keys, k))
-        return select_by_squads(stream, request, overflowed, tasks, keys, typical);
+      if (const Index keys = std::min(limit, rows.longest); suits_squads(keys, k))
+        return select_by_squads(launcher, request, overflowed, tasks, keys, typical);
       const auto run = tasks.rows ? select<true, Bits> : select<false, Bits>;
-      run(stream, job, tasks, std::min(limit, longest), std::min(typical, longest), limit);
+      run(launcher, job, tasks, std::min(limit, longest), std::min(typical, longest), limit);
     };
 
     // The class of the typical row also takes all shorter ones, and so needs no list.
     const Index typical = rows.elements() / rows.count;
-    std::array<Index, kRowClasses> floors = tuning.ragged_classes;
+    std::array<Index, kRowClasses> floors = kRaggedClasses;
     const auto usual = std::ranges::lower_bound(floors, typical);
     if (!rows.ragged() || usual == floors.end() || rows.longest <= 2 * *usual)
       return select_rows({rows.count}, kMax<Index>, typical);
     std::fill(floors.begin(), usual, *usual);
-    const auto lists = list_rows(stream, rows, floors);
+    const auto lists = list_rows(launcher, rows, floors);
     for (int c = kRowClasses; c-- > 0;) {
       const Index limit = c + 1 < kRowClasses ? floors[c + 1] : kMax<Index>;
       if (lists[c].rows) select_rows(lists[c], limit, std::min(limit, longest));

@@ -2,8 +2,7 @@
 // and a pass that writes the winners in index order. Once few keys share the digits found so far,
 // each piece sets those aside, and only the last pass reads the rest again.
 #include "group/choose.hpp"
-#include "group/histogram.hpp"
-#include "group/reach.hpp"
+#include "group/select.hpp"
 #include "ops/top_k/job.hpp"
 
 namespace sa {
@@ -91,9 +90,7 @@ struct Passes {
     const Threshold known = thresholds[piece.row * digits + step - 1];
     if (!known.is_open()) return known;
     const u64* counts = histogram(piece.row, step - 1);
-    const Reached value = reach(
-        team, shared, values(step - 1), [&](u32 i) { return counts[i]; },
-        [&](u64) { return known.ties; });
+    const Reached value = bin_of_rank(team, shared, counts, values(step - 1), known.ties);
     const u64 unit = u64{1} << shift(step - 1);
     Threshold found{known.image + value.index * unit, value.rest, counts[value.index]};
     if (!found.is_open()) found.image += unit - 1;
@@ -163,24 +160,12 @@ struct NarrowThreshold : Passes<Bits> {
     }
     if (!sets_aside && !is_last) return;
     better = team.reduce(better, 0u, Plus{});
-    if (is_last) {
-      store_running_counts(team, local.counts, values, better);
-    } else if (team.rank() == 0) {
-      this->asides[team.id()] = {*local.set_aside, better};
-    }
-  }
-
-  // From these a later piece learns how many winners this one has, whatever the last digit is.
-  SA_INLINE void store_running_counts(const Team& team, const u32* counts, u32 values,
-                                      u32 better) const {
+    if (!is_last && team.rank() == 0) this->asides[team.id()] = {*local.set_aside, better};
+    if (!is_last) return;
+    // From these a later piece learns how many winners this one has, whatever the last digit is.
     u32* running = this->running_counts_of(team.id());
-    const u32 share = ceil_div<u32>(values, team.size());
-    const u32 first = std::min(team.rank() * share, values), end = std::min(first + share, values);
-    u32 mine = 0;
-    for (u32 i = first; i < end; ++i) mine += counts[i];
-    u32 sum = better + team.scan(mine, 0u, Plus{}).before;
-    if (team.rank() == 0) running[0] = better;
-    for (u32 i = first; i < end; ++i) running[i + 1] = sum += counts[i];
+    const auto count = [&](u32 i) { return i < values ? local.counts[i] : 0; };
+    scan_entries(team, values + 1, count, [&](u32 i, u32 before) { running[i] = better + before; });
   }
 };
 
@@ -313,13 +298,13 @@ struct WriteWinners : Passes<Bits> {
 
 }  // namespace
 
-void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowed) {
+void select_by_passes(Launcher& launcher, const TopKRequest& request, u32* overflowed) {
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
-    const GpuTopKTuning& tuning = stream.gpu_tuning(kTopKTuning);
+    const auto tuning = launcher.tuning<GpuTopKTuning>();
     const Rows& rows = request.rows;
 
     // A group takes long to start, so there are as few as fill the device a whole number of times.
-    const Index resident = tuning.radix_groups_per_unit * stream.compute_units();
+    const Index resident = tuning.radix_groups_per_unit * launcher.compute_units();
     const Index marks = ceil_div(2 * rows.count, resident) * resident - rows.count;
     const Index spacing = std::clamp<Index>(ceil_div(rows.elements(), marks),
                                             tuning.shortest_radix_piece, Index{1} << 30);
@@ -327,25 +312,26 @@ void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowe
 
     // Wide digits save passes, but their tables would outweigh a short row.
     const bool is_wide = sizeof(Bits) > 2 && rows.elements() / rows.count >= tuning.wide_digit_row;
-    const int digit_bits = is_wide ? tuning.wide_digit_bits : kDigitBits;
+    const int digit_bits = is_wide ? kWideDigitBits : kDigitBits;
     const int digits = rows.longest > request.k ? ceil_div(Passes<Bits>::kBits, digit_bits) : 0;
     Passes<Bits> passes{{request, overflowed}, spacing, digit_bits, digits};
     if (digits) {
-      passes.histograms = stream.zeros<u64>(rows.count * digits << digit_bits);
-      passes.thresholds = stream.scratch<Threshold>(rows.count * digits);
-      passes.running_counts = stream.scratch<u32>(groups * (passes.values(digits - 1) + 1));
-      passes.asides = stream.scratch<Aside>(groups);
+      passes.histograms = launcher.zeros<u64>(rows.count * digits << digit_bits);
+      passes.thresholds = launcher.scratch<Threshold>(rows.count * digits);
+      passes.running_counts = launcher.scratch<u32>(groups * (passes.values(digits - 1) + 1));
+      passes.asides = launcher.scratch<Aside>(groups);
       if (digits > 2)
-        passes.aside_keys = stream.scratch<Bits>(rows.elements() / passes.kAsideShare);
+        passes.aside_keys = launcher.scratch<Bits>(rows.elements() / passes.kAsideShare);
     }
     for (; passes.step < digits; ++passes.step) {
       const NarrowThreshold<Bits> pass{passes};
-      launch<Team>(stream, "top_k.pass", {groups, team_size(stream, pass, tuning.group_size)},
+      launch<Team>(launcher, "top_k.pass", {groups, team_size(launcher, pass, tuning.group_size)},
                    pass);
     }
     using Write = WriteWinners<Bits>;
     const Index items = std::min<Index>(tuning.group_size, rows.longest / Write::kKeys);
-    launch<Team>(stream, "top_k.write", {groups, team_size<Write>(stream, items)}, Write{passes});
+    launch<Team>(launcher, "top_k.write", {groups, team_size<Write>(launcher, items)},
+                 Write{passes});
   });
 }
 

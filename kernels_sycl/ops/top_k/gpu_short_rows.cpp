@@ -60,19 +60,12 @@ struct SelectBySquads {
       }
 
       // Rank them.
-      for (u32 i = squad.rank(); i < held; i += squad.size()) {
-        const u32 place = place_among(candidates, held, candidates[i]);
-        if (place < k) winners[place] = candidates[i];
-      }
+      rank_by_counting(squad, candidates, held, k, winners);
       team.sync();
       const Entry* arranged = winners;
       if (job.request.arrangement == Arrangement::kByIndex) {
-        for (u32 i = squad.rank(); i < k; i += squad.size()) {
-          u32 place = 0;
-          for (u32 other = 0; other < k; ++other)
-            place += winners[other].position < winners[i].position;
-          candidates[place] = winners[i];
-        }
+        rank_by_counting(squad, winners, k, k, candidates,
+                         [](Entry a, Entry b) { return a.position < b.position; });
         arranged = candidates;
         team.sync();
       }
@@ -107,7 +100,7 @@ struct SelectBySquads {
       held = 0;
     }
     team.sync();
-    if (left > 0 && place_among(candidates, squad.size(), best) + 1 == most_winners)
+    if (left > 0 && best.place_among(candidates, squad.size()) + 1 == most_winners)
       shared_threshold = best;
     team.sync();
 
@@ -136,34 +129,33 @@ Index items_to_filter(Index longest, Index k) {
 
 }  // namespace
 
-bool suits_squads(const Stream& stream, Index longest, Index k) {
-  const SquadTuning& tuning = stream.gpu_tuning(kTopKTuning).squads;
-  return longest <= tuning.most_items || items_to_filter(longest, k) <= tuning.most_items;
+bool suits_squads(Index longest, Index k) {
+  return longest <= kMostSquadItems || items_to_filter(longest, k) <= kMostSquadItems;
 }
 
-void select_by_squads(Stream& stream, const TopKRequest& request, u32* overflowed, RowList tasks,
-                      Index longest, Index typical) {
-  const GpuTopKTuning& all_tuning = stream.gpu_tuning(kTopKTuning);
-  const SquadTuning& tuning = all_tuning.squads;
+void select_by_squads(Launcher& launcher, const TopKRequest& request, u32* overflowed,
+                      RowList tasks, Index longest, Index typical) {
+  const auto tuning = launcher.tuning<SquadTuning>();
   const Index winners = std::clamp<Index>(longest, 1, request.k);
   const bool filters =
       longest > tuning.counted_row &&
-      items_to_filter(longest, winners) < std::min<Index>(longest, tuning.most_items + 1);
+      items_to_filter(longest, winners) < std::min<Index>(longest, kMostSquadItems + 1);
   // Padding takes items too.
   const Index wanted = filters ? items_to_filter(longest, winners)
                                : std::max(typical / tuning.counted_keys_per_item, request.k / 2);
   const Index items =
-      std::bit_ceil<u64>(std::clamp<Index>(wanted, tuning.fewest_items, tuning.most_items));
+      std::bit_ceil<u64>(std::clamp<Index>(wanted, tuning.fewest_items, kMostSquadItems));
   // Odd, to spread the squads over the banks.
   const Index capacity =
       (filters ? std::max(std::min(longest, kKeysPerItem * winners), items) : longest) | 1;
   const auto run = [&]<class Kernel>(const Kernel& kernel) {
-    const int size = team_size(stream, kernel, std::max<Index>(tuning.group_size, items));
+    const int size = team_size(launcher, kernel, std::max<Index>(tuning.group_size, items));
     if (size < items)
-      throw DeviceError(stream.device().name, " cannot hold a work-group of ", items);
+      throw DeviceError(launcher.device().name, " cannot hold a work-group of ", items);
     const Index groups = ceil_div<Index>(tasks.most, size / items);
-    const Index resident = all_tuning.listed_groups_per_unit * stream.compute_units();
-    launch<Team>(stream, "top_k.short_rows",
+    const Index resident =
+        launcher.tuning<GpuTopKTuning>().listed_groups_per_unit * launcher.compute_units();
+    launch<Team>(launcher, "top_k.short_rows",
                  {tasks.rows ? std::min(groups, resident) : groups, size}, kernel);
   };
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {

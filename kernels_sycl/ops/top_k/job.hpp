@@ -132,14 +132,15 @@ struct TopKJob {
   }
 
   // Decides whether rows are cut, and takes the scratch for their pieces.
-  void cut_long_rows(Stream& stream, const PieceTuning& tuning, Index wanted_spacing) {
+  void cut_long_rows(Launcher& launcher, Index wanted_spacing) {
     constexpr Index kLongestPiece = Index{1} << 30;
-    const Index chosen = std::max(
-        {std::min(wanted_spacing, kLongestPiece), tuning.shortest, tuning.per_k * request.k});
+    const Index chosen =
+        std::max({std::min(wanted_spacing, kLongestPiece), launcher.tuning<PieceTuning>().shortest,
+                  kPiecePerK * request.k});
     if (request.rows.longest < 2 * chosen || chosen > kLongestPiece) return;
     spacing = chosen;
-    piece_keys = stream.scratch<Bits>(marks() * request.k);
-    piece_positions = stream.scratch<u32>(marks() * request.k);
+    piece_keys = launcher.scratch<Bits>(marks() * request.k);
+    piece_positions = launcher.scratch<u32>(marks() * request.k);
   }
 
   Index marks() const { return spacing ? ceil_div(request.rows.elements(), spacing) : 0; }
@@ -169,21 +170,21 @@ struct TopKJob {
 };
 
 // GPU, with the candidates in local memory. It arranges the results as asked.
-bool fits_local_memory(const Stream& stream, const TopKRequest& request);
-void select_locally(Stream& stream, const TopKRequest& request, u32* overflowed);
+bool fits_local_memory(const Launcher& launcher, const TopKRequest& request);
+void select_locally(Launcher& launcher, const TopKRequest& request, u32* overflowed);
 
 // The same with several rows to a team, for those of `tasks` that have up to `longest` keys.
-bool suits_squads(const Stream& stream, Index longest, Index k);
-void select_by_squads(Stream& stream, const TopKRequest& request, u32* overflowed, RowList tasks,
-                      Index longest, Index typical);
+bool suits_squads(Index longest, Index k);
+void select_by_squads(Launcher& launcher, const TopKRequest& request, u32* overflowed,
+                      RowList tasks, Index longest, Index typical);
 
 // GPU, for any k. It leaves the results in index order.
-void select_by_passes(Stream& stream, const TopKRequest& request, u32* overflowed);
+void select_by_passes(Launcher& launcher, const TopKRequest& request, u32* overflowed);
 
-// For any k. It ranks up to `largest_counted` winners, and leaves more in index order.
-void select_on_cpu(Stream& stream, const TopKRequest& request, u32* overflowed);
+// For any k. It ranks up to kLargestCounted winners, and leaves more in index order.
+void select_on_cpu(Launcher& launcher, const TopKRequest& request, u32* overflowed);
 
 // For rows whose keys lie `request.step` apart.
-void select_down_columns(Stream& stream, const TopKRequest& request, u32* overflowed);
+void select_down_columns(Launcher& launcher, const TopKRequest& request, u32* overflowed);
 
 }  // namespace sa

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "group/choose.hpp"
-#include "group/histogram.hpp"
 #include "ops/top_k/candidate.hpp"
 #include "ops/top_k/probe.hpp"
 
@@ -16,7 +15,8 @@ class Selector {
   using Entry = Candidate<Image>;
 
   struct Shared {
-    Pick<u32> pick;
+    Reached reached;
+    u32 in_its_bin;
     u32 appended;
     u32 collected;
   };
@@ -51,7 +51,7 @@ class Selector {
   // Finds the first k of `count` keys.
   SA_INLINE void select(const Bits* keys, u32 count, u32 k) {
     u32 held = count;
-    Bounds<Image> images;
+    Bracket<Image> images;
     if (count <= capacity_) {
       images = hold(keys, count);
     } else {
@@ -107,16 +107,6 @@ class Selector {
       sizeof(Bits) == 4 ? kBytesInFlight / kPackBytes : kPacksInFlight<Bits>;  // packs
   static constexpr int kKeys = kInFlight * kPack;
 
-  template <class Word>
-  struct Bounds {
-    Word low = kMax<Word>;
-    Word high = 0;
-
-    SA_INLINE Bounds operator+(Bounds other) const {
-      return {std::min(low, other.low), std::max(high, other.high)};
-    }
-  };
-
   SA_INLINE void order_by_counting(u32 count, bool by_index) {
     const bool has_one = team_.rank() < static_cast<int>(count);
     if (by_index) {
@@ -124,7 +114,7 @@ class Selector {
       team_.sync();
     }
     const Entry mine = winners_[has_one ? team_.rank() : 0];
-    const u32 place = has_one ? place_among(winners_, count, mine) : 0;
+    const u32 place = has_one ? mine.place_among(winners_, count) : 0;
     team_.sync();
     if (has_one) winners_[place] = mine;
     team_.sync();
@@ -140,21 +130,17 @@ class Selector {
       LocalAtomic<u32>(bitmap[position / 32]).fetch_or(1u << position % 32);
     }
     team_.sync();
-    const u32 share = ceil_div<u32>(words, team_.size()) | 1;  // odd, to spread over the banks
-    const u32 first = team_.rank() * share, last = std::min(first + share, words);
-    u32 mine = 0;
-    for (u32 word = first; word < last; ++word) mine += sycl::popcount(bitmap[word]);
-    u32 slot = team_.scan(mine, 0u, Plus{}).before;
-    for (u32 word = first; word < last; ++word) {
+    const auto winners_in = [&](u32 word) -> u32 { return sycl::popcount(bitmap[word]); };
+    scan_entries(team_, words, winners_in, [&](u32 word, u32 slot) {
       for (u32 bits = bitmap[word]; bits; bits &= bits - 1)
         winners_[slot++].position = 32 * word + sycl::ctz(bits);
-    }
+    });
     team_.sync();
   }
 
-  SA_INLINE Bounds<Image> hold(const Bits* keys, u32 count) {
+  SA_INLINE Bracket<Image> hold(const Bits* keys, u32 count) {
     constexpr int kLoads = 4;
-    Bounds<Image> images;
+    Bracket<Image> images;
     for (u32 first = team_.rank(); first < count; first += kLoads * team_.size()) {
       Image loaded[kLoads];
       load_striped(loaded, keys + first, team_.size(), count - first);
@@ -163,7 +149,7 @@ class Selector {
         if (first + i * team_.size() >= count) continue;
         const Image image = order_(loaded[i]);
         candidates_[first + i * team_.size()] = {first + i * team_.size(), image};
-        images = images + Bounds<Image>{image, image};
+        images = images + Bracket<Image>{image, image};
       }
     }
     if (team_.rank() == 0) shared_->collected = 0;
@@ -178,7 +164,7 @@ class Selector {
     const Probe<u32> probe(count, k, capacity_);
     const u32 stripes =
         std::min(ceil_div<u32>(4 * probe.rank, team_.size()) * team_.size(), probe.size);
-    Bounds<Image> images;
+    Bracket<Image> images;
     for (u32 stripe = team_.rank(); stripe < stripes; stripe += team_.size()) {
       Entry best = Entry::last();
       for (u32 first = stripe; first < probe.size; first += kLoads * stripes) {
@@ -193,14 +179,14 @@ class Selector {
         for (const Entry& each : loaded) best = std::min(best, {each.position, order_(each.image)});
       }
       candidates_[stripe] = best;
-      images = images + Bounds<Image>{best.image, best.image};
+      images = images + Bracket<Image>{best.image, best.image};
     }
     team_.sync();
     const u32 rank = std::min(probe.rank, stripes);
     return cut_held(stripes, rank, rank / 16, team_.reduce(images, {}, Plus{}), count);
   }
 
-  SA_INLINE Entry cut_held(u32 held, u32 k, u32 slack, Bounds<Image> images, u32 keys) {
+  SA_INLINE Entry cut_held(u32 held, u32 k, u32 slack, Bracket<Image> images, u32 keys) {
     return cut(k, slack, images, keys, [&](auto visit) {
 #pragma unroll 2
       for (u32 i = team_.rank(); i < held; i += team_.size()) visit(candidates_[i]);
@@ -209,10 +195,10 @@ class Selector {
 
   // A threshold that k entries do not exceed, or up to `slack` more.
   template <class ForEach>
-  SA_INLINE Entry cut(u32 k, u32 slack, Bounds<Image> images, u32 keys, ForEach for_each) {
+  SA_INLINE Entry cut(u32 k, u32 slack, Bracket<Image> images, u32 keys, ForEach for_each) {
     const auto each_image = [&](auto count) { for_each([&](Entry entry) { count(entry.image); }); };
     if (narrow(images, k, slack, each_image)) return {kMax<u32>, images.high};
-    Bounds<u32> positions{0, keys - 1};
+    Bracket<u32> positions{0, keys - 1};
     narrow(positions, k, slack, [&](auto count) {
       for_each([&](Entry entry) {
         if (entry.image == images.high) count(entry.position);
@@ -221,29 +207,27 @@ class Selector {
     return {positions.high, images.high};
   }
 
-  // Narrows the bounds of the k-th word by histograms over them. True once all words up to `high`
-  // can be taken; otherwise the bounds meet, and `k` is left as the rank among the words there.
+  // Narrows the bracket of the k-th word. True once all words up to its end can be taken; otherwise
+  // it has closed, and `k` is left as the rank among the words there.
   template <class Word, class ForEach>
-  SA_INLINE bool narrow(Bounds<Word>& bounds, u32& k, u32 slack, ForEach for_each) {
-    while (bounds.low < bounds.high) {
-      const Word width = bounds.high - bounds.low;
-      const int shift = std::max<int>(8 * sizeof(Word) - sycl::clz(width) - kDigitBits, 0);
+  SA_INLINE bool narrow(Bracket<Word>& bracket, u32& k, u32 slack, ForEach for_each) {
+    while (bracket.is_open()) {
+      const int shift = bracket.shift_for(kDigitBits);
       for_each([&](Word word) {
-        if (word - bounds.low <= width) histogram_.add(team_, (word - bounds.low) >> shift);
+        if (bracket.holds(word)) histogram_.add(team_, bracket.bin_of(word, shift));
       });
       team_.sync();
       if (const SubGroup& sub = team_.sub; sub.id() == 0) {
-        const Pick<u32> pick = pick_digit(sub, histogram_.table(), k);
-        if (sub.lane() == 0) shared_->pick = pick;
+        const Reached bin = bin_of_rank(sub, histogram_.table(), k);
+        if (sub.lane() == 0)
+          shared_->reached = bin, shared_->in_its_bin = histogram_.table()[bin.index];
         sub.sync();
         clear_table(sub, histogram_.table());
       }
       team_.sync();
-      const Pick<u32> pick = shared_->pick;
-      bounds.low += Word{pick.digit} << shift;
-      bounds.high = bounds.low + std::min(bounds.high - bounds.low, (Word{1} << shift) - 1);
-      k -= pick.lower;
-      if (pick.equal - k <= slack) return true;
+      bracket.narrow_to(shared_->reached.index, shift);
+      k = shared_->reached.rest;
+      if (shared_->in_its_bin - k <= slack) return true;
     }
     return false;
   }

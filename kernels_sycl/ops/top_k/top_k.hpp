@@ -29,6 +29,6 @@ bool takes_step(Index length, Index k);
 
 // Indices that their type cannot hold saturate. With `detect_overflow` the call waits, and returns
 // whether any did.
-bool top_k(Stream& stream, const TopKRequest& request);
+bool top_k(Launcher& launcher, const TopKRequest& request);
 
 }  // namespace sa

@@ -1,5 +1,7 @@
 """`python -m sycl_algos selftest`."""
 
+import importlib
+import pkgutil
 import re
 import sys
 import time
@@ -12,7 +14,7 @@ import numpy as np
 from ..._arrays.queues import choose_queue
 from ..._errors import DeviceError
 from ..._ops.staging import to_host
-from .checks import Check, all_checks
+from .data import CHECKS, Check
 
 
 class _Outcome(NamedTuple):
@@ -35,10 +37,16 @@ def _difference(actual: Any, expected: Any) -> str | None:
     )
 
 
-def _run(check: Check) -> _Outcome:
+def all_checks(queue: Any) -> list[Check]:
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return [each for each in CHECKS if queue.sycl_device.has_aspect_fp64 or not each.needs_fp64]
+
+
+def run(check: Check, queue: Any) -> _Outcome:
     start = time.perf_counter()
     try:
-        faults = (_difference(actual, expected) for actual, expected in check.comparisons())
+        faults = (_difference(*pair) for pair in check.comparisons(queue, *check.arguments))
         fault = next(filter(None, faults), None)
     except Exception as error:
         fault = f"{type(error).__name__}: {error}"
@@ -78,7 +86,7 @@ def selftest(device: str | None, junit: Path | None = None, only: str = "") -> i
             if re.search(only, check.name):
                 # The name comes first, in case a driver takes the process down.
                 print(f"  {check.name}: ", end="", flush=True)
-                outcomes.append(outcome := _run(check))
+                outcomes.append(outcome := run(check, queue))
                 print(f"FAILED: {outcome.fault}" if outcome.fault else "ok", flush=True)
     failed = sum(outcome.fault is not None for outcome in outcomes)
     seconds = sum(outcome.seconds for outcome in outcomes)

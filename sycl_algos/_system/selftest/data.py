@@ -1,8 +1,12 @@
-"""What the checks share."""
+"""What the checks share. Each primitive's module has calls that reach all its kernels.
+
+Kernels differ by a key's width and a reduction's accumulator, not by dtype, so one dtype stands
+for each. Data goes in as NumPy arrays, which a device without fp64 can sort too.
+"""
 
 import itertools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +20,30 @@ Comparisons = Iterator[tuple[Any, Any]]  # each what we got, and what is right
 OFFSETS = np.cumsum([5, 3, 0, 100, 400, 1500, 5000, 140_000, *[5] * 60])
 LENGTH = int(OFFSETS[-1]) + 7
 ROWS = list(itertools.pairwise(OFFSETS))
+WIDTHS = "float32", "int8", "uint16", "float64"
+
+
+class Check(NamedTuple):
+    name: str
+    comparisons: Callable[..., Comparisons]  # of a queue and the arguments
+    arguments: list[str]
+    needs_fp64: bool
+
+
+CHECKS: list[Check] = []
+
+
+def check(title: str, *cases: str, needs_fp64: bool = False) -> Callable[[Any], None]:
+    """A case is the arguments, with commas between. Only float64 among them `needs_fp64`."""
+
+    def add(function: Any) -> None:
+        for case in cases:
+            needs = needs_fp64 and "float64" in case
+            CHECKS.append(Check(f"{title} ({case})", function, case.split(", "), needs))
+        if not cases:
+            CHECKS.append(Check(title, function, [], False))
+
+    return add
 
 
 def hard_keys(dtype: str, count: int = LENGTH) -> Array:

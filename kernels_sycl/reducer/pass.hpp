@@ -1,0 +1,56 @@
+// One reduction's launches. Tail bits, cast values and partial results can each outweigh the input.
+// When they would, they are made for a window of tiles and columns at a time, in one buffer. The
+// tiles are the same either way, and so are the bits.
+#pragma once
+
+#include "reducer/job.hpp"
+
+namespace sa {
+
+// The dtype that the kernels read: the values' own if the wider accumulator then gives what casting
+// first would, else the result's.
+DType dtype_read(const Reduction& reduction);
+
+// Chooses the kernels and the tiles.
+class Pass {
+ public:
+  // `runs` is null for segments that come from offsets.
+  Pass(Launcher& launcher, const Reduction& reduction, Index elements, const RunsRequest* runs,
+       bool scans = false);
+
+  int tile() const { return tile_; }
+  // The segments of the runs, with their tail bits if there is room for all.
+  Segments find_runs(bool notes_keys) const;
+  // It takes its scratch before its first write. With `blank_rows`, that many rows of the results
+  // first get the empty value.
+  void run(const Segments& segments, Index blank_rows = 0) const;
+
+  void scan(const Segments& segments, bool is_exclusive) const;
+
+ private:
+  // Calls `body(job, tiles)` for each window of the job's columns.
+  using Visit = std::function<void(const ReduceJob&, Range)>;
+  using Windows = std::function<void(const Visit&)>;
+  // Takes the scratch, then calls `body` for each part of the columns.
+  void for_each_part(const Segments& segments,
+                     const std::function<void(ReduceJob&, const Windows&)>& body) const;
+
+  bool casts() const { return read_ != reduction_.dtype; }
+  Index partial_bytes(int tile, Index columns) const;
+  int column_tile() const;
+  Source cast(const Source& source, Range rows, Range columns, std::byte* buffer) const;
+
+  Launcher& launcher_;
+  const Reduction& reduction_;
+  const Index elements_;
+  const RunsRequest* const runs_;
+  const Allowances& allowances_;
+  const std::unique_ptr<Reducer> reducer_;
+  const DType read_;
+  const Index columns_;
+  Index input_bytes_;
+  int tile_items_ = 0;
+  int tile_;
+};
+
+}  // namespace sa

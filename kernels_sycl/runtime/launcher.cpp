@@ -1,0 +1,100 @@
+#include "runtime/launcher.hpp"
+
+#include "runtime/chain_state.hpp"
+#include "runtime/launch.hpp"
+
+namespace sa {
+namespace {
+
+// Another library's allocator costs as much as half a launch, so small blocks share one request.
+constexpr std::size_t kArenaBytes = 512 << 10;
+constexpr std::size_t kLargestInArena = kArenaBytes / 4;
+
+constexpr Index kTransferBlock = 1 << 20;
+
+}  // namespace
+
+Launcher::Launcher(Chain& chain, const Settings& settings, Lender& lender)
+    : chain_(chain),
+      lender_(lender),
+      device_(chain.device.facts),
+      settings_(settings),
+      family_(settings.family.value_or(device_.family)),
+      tuning_(loaded_tuning(device_.name, family_)) {
+  if (!gpu_kernels() && device_.family != Family::kCpu) {
+    throw DeviceError(
+        "SYCL_ALGOS_KERNELS is 'cpu', but those kernels are built for CPUs alone, and ",
+        device_.name, " is none. Unset it, or use 'gpu' for the portable kernels.");
+  }
+  if (chain.device.miscompiles_gpu_kernels && gpu_kernels()) {
+    throw DeviceError(
+        "the CPU driver of oneAPI 2024 miscompiles the GPU kernels. Unset SYCL_ALGOS_KERNELS.");
+  }
+}
+
+std::byte* Launcher::take(std::size_t bytes) {
+  std::byte* data = find_room(bytes);
+  poison(data, bytes);
+  return data;
+}
+
+std::byte* Launcher::find_room(std::size_t bytes) {
+  if (!chain_.borrowed) return scratch_.emplace_back(allocate(chain_, bytes, Usm::kDevice)).get();
+  if (bytes > kLargestInArena) return scratch_.emplace_back(lender_.lend(bytes)).get();
+  bytes = ceil_div(std::max<std::size_t>(bytes, 1), Pool::kAlignment) * Pool::kAlignment;
+  if (bytes > arena_left_) {
+    arenas_.push_back(lender_.lend(kArenaBytes));
+    arena_left_ = kArenaBytes;
+  }
+  return arenas_.back().get() + (arena_left_ -= bytes);
+}
+
+std::byte* Launcher::lasting(std::size_t bytes) {
+  const Phase phase(*this);
+  const std::size_t before = scratch_.size();
+  std::byte* data = take(bytes);
+  lasting_.insert(lasting_.end(), scratch_.begin() + before, scratch_.end());
+  return data;
+}
+
+void Launcher::submit(const std::function<void(sycl::handler&)>& enqueue, const void* code) {
+  chain_.device.attempt([&] {
+    if (!code) return chain_.submit(enqueue);
+    chain_.submit([&](sycl::handler& handler) {
+      handler.use_kernel_bundle(*static_cast<const Code*>(code));
+      enqueue(handler);
+    });
+  });
+}
+
+KernelLimits Launcher::limits(const sycl::kernel_id& kernel, bool is_solo) const {
+  return chain_.device.attempt([&] { return chain_.device.limits(kernel, is_solo); });
+}
+
+void Launcher::fill(void* data, int byte, std::size_t bytes) {
+  if (bytes) submit([&](sycl::handler& handler) { handler.memset(data, byte, bytes); });
+}
+
+void Launcher::poison(void* data, std::size_t bytes) {
+  if (settings_.poisons) fill(data, kPoison, bytes);
+}
+
+void Launcher::transfer(void* to, const void* from, std::size_t bytes) {
+  if (bytes == 0) return;
+  if (!device_.addresses_host || gpu_kernels())
+    return submit([&](sycl::handler& handler) { handler.memcpy(to, from, bytes); });
+  // Intel's CPU driver keeps a record of each address that it copies from or to, and never frees
+  // those of host memory.
+  launch<Solo>(*this, "transfer", {ceil_div<Index>(bytes, kTransferBlock), 1}, [=](Solo solo) {
+    const Range mine = block_of(solo.id(), kTransferBlock, bytes);
+    __builtin_memcpy(static_cast<u8*>(to) + mine.begin, static_cast<const u8*>(from) + mine.begin,
+                     mine.size());
+  });
+}
+
+void Launcher::transfer_and_wait(void* to, const void* from, std::size_t bytes) {
+  transfer(to, from, bytes);
+  wait(chain_);
+}
+
+}  // namespace sa

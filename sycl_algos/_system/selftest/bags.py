@@ -1,0 +1,26 @@
+from typing import Any
+
+import numpy as np
+
+import sycl_algos as sa
+
+from .data import Comparisons, check
+
+
+@check("embedding bags", "float32", "float64", needs_fp64=True)
+def bags(queue: Any, dtype: str) -> Comparisons:
+    """Two tables of 40 rows, with 500 bags of 8 each."""
+    rng = np.random.default_rng(0)
+    table, grad = (rng.integers(-9, 9, (rows, 12)).astype(dtype) for rows in (80, 1000))
+    indices, offsets = rng.integers(0, 40, 8000), np.arange(0, 8001, 8)
+    rows, options = (
+        indices + np.repeat([0, 40], 4000),
+        {"rows_per_table": [40, 40], "sycl_queue": queue},
+    )
+    yield (
+        sa.embedding_bag(table, indices, offsets, **options),
+        table[rows].reshape(1000, 8, 12).sum(1),
+    )
+    dense = np.zeros_like(table)
+    np.add.at(dense, rows, grad.repeat(8, 0) / 8)
+    yield sa.embedding_bag_grad(grad, indices, offsets, "mean", **options).values, dense

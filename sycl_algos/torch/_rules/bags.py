@@ -1,0 +1,3 @@
+from .reduce import pooling
+
+RULES = {"embedding_bag": pooling("table")}
