@@ -184,3 +184,18 @@ def test_fatal_takes_lists_and_read_only_arrays(queue):
     assert (
         sa.bounds_check_indices([3], [1, 2], offsets, "fatal", weights=[], device=queue).count == 0
     )
+
+
+@pytest.mark.parametrize("most", [1, 3, 400])
+def test_many_tables_with_few_indices_each(family, up, rng, most):
+    rows = rng.integers(0, 4, 3000)
+    lengths = rng.integers(0, most + 1, len(rows))
+    limits = np.repeat(rows, lengths)
+    indices = rng.integers(-2, 5, len(limits))
+    is_bad = (indices < -1) | (indices >= limits)
+    repaired = up(indices)
+    report = sa.bounds_check_indices(rows, repaired, np.append(0, np.cumsum(lengths)), "ignore")
+    assert_same(repaired, np.where(is_bad, np.where(limits, 0, -1), indices))
+    first = is_bad.argmax()
+    table = np.repeat(np.arange(len(rows)), lengths)[first]
+    assert (report.bad_indices, report.first) == (is_bad.sum(), (table, 0, first, indices[first]))

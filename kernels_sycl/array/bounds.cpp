@@ -148,18 +148,37 @@ struct Checker {
     Faults faults;
     Index table = first_where<Index>(0, request.tables,
                                      [&](Index t) { return table_begins[t + 1] > mine.begin; });
-    for (; table < request.tables && table_begins[table] < mine.end; ++table) {
+    const Index stop =
+        first_where(table, request.tables, [&](Index t) { return table_begins[t] >= mine.end; });
+    // Adding 1 brings -1 to 0 and anything lower above every row count.
+    const auto is_good = [](T index, Index rows) {
+      return static_cast<Unsigned>(index) + 1 <= Unsigned(std::min<u64>(rows, u64{kMax<T>} + 1));
+    };
+    if (std::is_same_v<Group, Team> && (stop - table) * group.size() > mine.size()) {
+      // A table has less than an index for each item, so each index looks for its table.
+      const Index end = std::min(mine.end, table_begins[stop]);
+#pragma unroll 1
+      for (Index i = std::max(mine.begin, table_begins[table]) + group.rank(); i < end;
+           i += group.size()) {
+        const Index own = first_where(table, stop, [&](Index t) { return table_begins[t + 1] > i; });
+        T& index = static_cast<T*>(request.indices.data)[i];
+        const Index rows = request.rows_per_table[own];
+        if (is_good(index, rows)) continue;
+        faults = Faults::Merge{}(faults, {1, i, index, own});
+        if (repairs) index = rows ? 0 : -1;
+      }
+      table = stop;
+    }
+    for (; table < stop; ++table) {
       const Index begin = std::max(table_begins[table], mine.begin);
       const u32 count = std::min(table_begins[table + 1], mine.end) - begin;
       const Index rows = request.rows_per_table[table];
-      // Adding 1 brings -1 to 0 and anything lower above every row count.
-      const Unsigned top = std::min<u64>(rows, u64{kMax<T>} + 1);
       const T substitute = rows ? 0 : -1;
       T* indices = static_cast<T*>(request.indices.data) + begin;
       u32 bad = 0, first = kMax<u32>;
       T first_value = 0;
       for_each_element(group, indices, count, [&](T index, u32 i) {
-        if (static_cast<Unsigned>(index) + 1 <= top) [[likely]]
+        if (is_good(index, rows)) [[likely]]
           return;
         ++bad;
         if (i < first) first = i, first_value = index;

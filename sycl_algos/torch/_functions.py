@@ -10,6 +10,7 @@ from torch.autograd import forward_ad
 from .._ops.operation import OPERATIONS, Arguments, Operation
 from . import _private
 from ._autograd import through_autograd
+from ._operators import eagerly
 from ._rules import rule_of
 from ._tensors import NOT_DENSE, NeedsPyTorch, argument_of, describe, tensors_in
 
@@ -37,9 +38,9 @@ def parts_of(name: str, arguments: Arguments) -> tuple[Any, ...]:
     return through_autograd(operation, arguments, tensors)
 
 
-def _result_of(operation: Operation[Any], arguments: Arguments) -> Any:
+def _result_of(operation: Operation[Any], arguments: Arguments, parts: tuple[Any, ...]) -> Any:
     """It stands as deep as `Operation.__call__`, which a warning's line number counts on."""
-    return operation.finish(parts_of(operation.name, arguments), arguments, describe)
+    return operation.finish(parts, arguments, describe)
 
 
 def for_tensors(function: Any) -> Any:
@@ -78,12 +79,14 @@ def for_tensors(function: Any) -> Any:
                 return torch.compiler.disable(call)(*args, **kwargs)
             return operation.finish(in_graph(operation, arguments), arguments, describe)
         arguments = bind(args, kwargs)
-        if "out" not in kwargs and not may_be_watched():
+        if not may_be_watched():
             try:
+                if operation.is_a_check or "out" in kwargs or "into" in kwargs:
+                    return _result_of(operation, arguments, eagerly(operation, arguments))
                 return operation(arguments, describe)
             except NeedsPyTorch:
                 pass
-        return _result_of(operation, arguments)
+        return _result_of(operation, arguments, parts_of(operation.name, arguments))
 
     call.__module__ = "sycl_algos.torch"
     return call
