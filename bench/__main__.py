@@ -25,6 +25,8 @@ SUITES = [
     "reduce",
     "bags",
     "groups",
+    "tables",
+    "queries",
     "bounds",
     "libraries",
     "overhead",
@@ -48,6 +50,7 @@ def describe_system(bench: "Bench") -> dict[str, Any]:
         "flashinfer-python",
         "pandas",
         "polars",
+        "scipy",
     ):
         for found in importlib.metadata.distributions(name=package):
             versions.setdefault(package, found.version)

@@ -1,4 +1,4 @@
-"""Top-K, sampling, sorting, group-by, scans and embedding bags on SYCL devices."""
+"""Top-K, sampling, sorting, tables, scans and embedding bags on SYCL devices."""
 
 import sys as _sys
 
@@ -14,12 +14,18 @@ from ._ops.bags import *
 from ._ops.bounds import *
 from ._ops.group_by import *
 from ._ops.groups import *
+from ._ops.histogram import *
+from ._ops.join import *
 from ._ops.quantile import *
 from ._ops.reduce import *
+from ._ops.repeat import *
 from ._ops.sample import *
 from ._ops.scan import *
 from ._ops.scatter import *
+from ._ops.search import *
+from ._ops.select import *
 from ._ops.sort import *
+from ._ops.take import *
 from ._ops.top_k import *
 from ._system import process as _process
 

@@ -195,3 +195,8 @@ def bounds_by_rule(rows, indices, offsets, batch_offsets=None, allow_trailing=Fa
         first = table[at], bag[at] - batch_offsets[table[at]], good[0] + at, owned[at]
     owned[bad] = np.where(rows[table[bad]] > 0, 0, -1)
     return mended, good.astype(offsets.dtype), (len(bad), bad_offsets, first)
+
+
+def exactly(keys):
+    """Python's own numbers, which compare by value. They order as the keys do, with NaN last."""
+    return [(True, 0) if each != each else (False, each) for each in by_value(keys).tolist()]

@@ -24,7 +24,7 @@ LARGEST = 1_300_000  # elements of an argument
 def map_arrays(given, function):
     if isinstance(given, dict):
         return {name: map_arrays(each, function) for name, each in given.items()}
-    if isinstance(given, tuple):
+    if isinstance(given, tuple) or (isinstance(given, list) and tuple in map(type, given)):
         return tuple(map_arrays(each, function) for each in given)
     is_array = hasattr(given, "shape") or hasattr(given, "place")
     return function(given) if is_array and not isinstance(given, np.generic) else given

@@ -134,3 +134,25 @@ def test_groups_of_more_than_2_to_the_31_rows(up):
     _, offsets, order = sa.group(keys)
     assert host(offsets).tolist() == [0, keys.size - 129, keys.size]
     assert peek(order, [keys.size - 1]).tolist() == [128 * PERIOD + 5]
+
+
+def test_more_than_2_to_the_31_rows_are_selected_joined_and_counted(up):
+    mask = tiled(up, np.arange(PERIOD) > 0, 130)
+    kept = sa.select(mask)
+    assert kept.shape == (130 * (PERIOD - 1),)
+    assert peek(kept, [0, 129 * (PERIOD - 1), kept.size - 1]).tolist() == [
+        1,
+        129 * PERIOD + 1,
+        130 * PERIOD - 1,
+    ]
+    del kept
+    counts = np.array([130, 130 * (PERIOD - 1)])
+    assert_same(sa.histogram(mask, 2), counts)
+    assert_same(sa.groupby_reduce(mask, None, "count").values, counts)
+    keys = up(np.zeros(50_000, "i4"))
+    left, right = sa.join(keys, keys, index_dtype="int32")
+    places = [0, 2**31 + 5, 50_000**2 - 1]
+    assert left.shape == (50_000**2,)
+    assert list(zip(peek(left, places), peek(right, places), strict=True)) == [
+        divmod(each, 50_000) for each in places
+    ]

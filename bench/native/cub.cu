@@ -86,6 +86,18 @@ int scan_by_key(const unsigned* keys, const float* values, float* sums, int coun
   });
 }
 
+int select_flagged(const float* values, const bool* flags, float* kept, int* found, int count) {
+  return run([&](void* temp, std::size_t& bytes) {
+    return cub::DeviceSelect::Flagged(temp, bytes, values, flags, kept, found, count);
+  });
+}
+
+int histogram_even(const float* values, int* counts, int bins, int count) {
+  return run([&](void* temp, std::size_t& bytes) {
+    return cub::DeviceHistogram::HistogramEven(temp, bytes, values, counts, bins + 1, 0.f, 1.f, count);
+  });
+}
+
 int group_by(const unsigned* keys, const float* values, int count, unsigned* run_keys, float* sums,
              int* runs, unsigned* sorted, float* moved) {
   if (const int error = sort_pairs(keys, sorted, values, moved, count, false)) return error;

@@ -1,6 +1,7 @@
 // Whole-array steps that every primitive needs. dpctl's own kernels do not run on every device.
 #pragma once
 
+#include <bit>
 #include <vector>
 
 #include "core/rows.hpp"
@@ -32,9 +33,39 @@ void saturate(Launcher& launcher, Indices to, PerRow from, Index count);
 // Those that are negative or above `limit` become `limit`.
 void cap(Launcher& launcher, Indices to, Indices from, Index count, Index limit);
 
-// to[i] = from[positions[i]], for items of any size.
+// Sixteen bytes that are repeated.
+struct Fill {
+  u64 low = 0;
+  u64 high = 0;
+};
+
+// to[i] = from[positions[i]], for items of any size; or `fill`, for a position outside `items`.
 void gather(Launcher& launcher, void* to, const void* from, Indices positions, Index count,
-            Index item_bytes);
+            Index item_bytes, Index items = kMax<Index>, Fill fill = {});
+
+// The width of items that one load can move between those arrays, or else 0.
+inline int word_bytes(const void* to, const void* from, Index item_bytes) {
+  const u64 addresses = reinterpret_cast<u64>(to) | reinterpret_cast<u64>(from);
+  return item_bytes <= 8 && std::has_single_bit<u64>(item_bytes) && addresses % item_bytes == 0
+             ? item_bytes
+             : 0;
+}
+
+// Each number as the nearest value of another dtype towards zero. `sides` gets where the number
+// lies beside that. An entry for a number that is equal is left as it is.
+enum class Side : u8;
+void truncate(Launcher& launcher, void* to, DType to_dtype, Side* sides, const void* from,
+              DType from_dtype, Index count);
+
+// The least and the greatest image of some keys, ascending. Without a key, `low` is above `high`.
+struct ImageRange {
+  u64 low = kMax<u64>;
+  u64 high = 0;
+};
+
+enum class Among { kAll, kFinite, kSample };
+void find_range(Launcher& launcher, ImageRange* range, const void* keys, DType dtype, Index count,
+                Among among);
 
 // As NumPy's astype, between real dtypes. `to` is dense; the rows of `from` lie `stride` apart.
 void convert(Launcher& launcher, void* to, DType to_dtype, const void* from, DType from_dtype,

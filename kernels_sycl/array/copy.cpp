@@ -2,7 +2,8 @@
 #include <cstring>
 
 #include "array/array.hpp"
-#include "group/convert.hpp"
+#include "group/batch.hpp"
+#include "group/exact.hpp"
 #include "runtime/launch.hpp"
 
 namespace sa {
@@ -89,6 +90,49 @@ void copy_words(Launcher& launcher, std::byte* to, const std::byte* from,
   launch_workers(launcher, "copy", ceil_div(kernel.count, kernel.block), kernel);
 }
 
+template <class Bits>
+struct Gathering {
+  Bits* to;
+  const Bits* from;
+  Indices positions;
+  Index words;  // of an item
+  Index cells;  // words of all items
+  Index block;
+  u64 items;
+  Fill fill;
+
+  SA_INLINE Bits word_of(u64 item, Index word) const {
+    const u32 bit = word * sizeof(Bits) % sizeof(Fill) * 8;
+    return item < items ? from[item * words + word] : (bit < 64 ? fill.low : fill.high) >> bit % 64;
+  }
+
+  template <class Group>
+  void operator()(const Group& workers) const {
+    const Range mine = block_of(workers.id(), block, cells);
+    const Index step = workers.size();
+    Index cell = mine.begin + workers.rank();
+    for (; words == 1 && cell + (kBatch - 1) * step < mine.end; cell += kBatch * step) {
+      const Batch<u64> found = positions.typed([&](const auto* data) {
+        return make_lanes<kBatch>([&](int i) -> u64 { return data[cell + i * step]; });
+      });
+      const auto loaded =
+          map_lanes(found, [&](u64 item) -> Bits { return item < items ? from[item] : fill.low; });
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) to[cell + i * step] = loaded[i];
+    }
+    if (cell >= mine.end) return;
+    const Index item_step = step / words, word_step = step - item_step * words;
+    Index item = cell / words, word = cell - item * words;
+#pragma unroll 2
+    for (; cell < mine.end; cell += step) {
+      to[cell] = word_of(positions[item], word);
+      const bool wraps = (word += word_step) >= words;
+      item += item_step + wraps;
+      word -= wraps ? words : 0;
+    }
+  }
+};
+
 }  // namespace
 
 void copy(Launcher& launcher, void* to, const void* from, std::vector<CopyAxis> axes,
@@ -148,12 +192,23 @@ void saturate(Launcher& launcher, Indices to, PerRow from, Index count) {
 }
 
 void gather(Launcher& launcher, void* to, const void* from, Indices positions, Index count,
-            Index item_bytes) {
-  const int word = common_word(address(to) | address(from) | item_bytes);
-  const Index words = item_bytes / word;
-  for_each(launcher, "gather", count * words, [=](Index i) {
-    const Index item = words == 1 ? i : i / words;
-    store_bits(to, word, i, load_bits(from, word, (positions[item] - item) * words + i));
+            Index item_bytes, Index items, Fill fill) {
+  with_width(common_word(address(to) | address(from) | item_bytes), [&]<class Bits>(Bits) {
+    const Index words = item_bytes / sizeof(Bits), cells = count * words;
+    const Index block = kBatch * worker_block(launcher, ceil_div<Index>(cells, kBatch));
+    launch_workers(launcher, "gather", ceil_div(cells, block),
+                   Gathering<Bits>{static_cast<Bits*>(to), static_cast<const Bits*>(from),
+                                   positions, words, cells, block, static_cast<u64>(items), fill});
+  });
+}
+
+void truncate(Launcher& launcher, void* to, DType to_dtype, Side* sides, const void* from,
+              DType from_dtype, Index count) {
+  for_each(launcher, "truncate", count, [=](Index i) {
+    const Nearest near =
+        Exact::of(load_bits(from, from_dtype.bytes, i), from_dtype).truncated(to_dtype);
+    store_bits(to, to_dtype.bytes, i, near.bits);
+    if (near.side != Side::kEqual) sides[i] = near.side;
   });
 }
 

@@ -7,7 +7,8 @@ namespace sa {
 struct ArrayTuning : Tuning {
   Index group_size = tuned("array.group_size", 256, kGroupSize);
   Index offset_chunks_per_unit = tuned("array.offset_chunks_per_unit", 8, kPerUnit);
-  // What one group takes: keys that may be NaN, rows to sort into classes, and entries to scan.
+  Index range_parts_per_unit = tuned("array.range_parts_per_unit", 4, 8, kPerUnit);
+  // What one group takes: keys to look through, rows to sort into classes, and entries to scan.
   Index nan_block = tuned("array.nan_block", 1 << 14, {1 << 10, 1 << 20});
   Index listed_block = tuned("array.listed_block", 1024, {256, 1 << 15});
   Index smallest_scan_block = tuned("array.smallest_scan_block", 1024, {256, 1 << 16});

@@ -33,13 +33,24 @@ const Element& Arguments::index_element(const char* name) const {
   throw TypeError(name, " must be int32 or int64, not ", caller.repr(given));
 }
 
-Array Arguments::integers(const char* name, Use use) const {
+const Element& Arguments::index_element_for(Index rows) const {
+  const Element& index = index_element("index_dtype");
+  if (rows - 1 <= highest_index(index)) return index;
+  throw OverflowError("index_dtype=", index.name, " cannot index ", rows, " rows");
+}
+
+Array Arguments::any_integers(const char* name, Use use) const {
   Array array = caller.describe(value(name), use);
   // NumPy reads an empty list as floats.
   if (array.size() == 0 && !array.dtype().is_integer()) array.element = &caller.element("int64");
   if (!array.dtype().is_integer()) {
     throw TypeError(name, " has dtype ", array.dtype_name(), "; it must have an integer dtype");
   }
+  return array;
+}
+
+Array Arguments::integers(const char* name, Use use) const {
+  const Array array = any_integers(name, use);
   if (array.rank() != 1) throw ValueError(name, " has shape ", array.shape, "; it must be 1-D");
   if (use == Use::kRead) return array;
   if (array.element->kind != Kind::kSigned || array.element->bytes < 4) {

@@ -43,9 +43,12 @@ class Arguments {
 
   // int32 or int64.
   const Element& index_element(const char* name) const;
+  // The argument `index_dtype`, which must hold the positions of so many rows.
+  const Element& index_element_for(Index rows) const;
 
   Array array(const char* name) const { return caller.describe(value(name), Use::kRead); }
-  // 1-D, of any integer dtype.
+  // Of any integer dtype. The second is also 1-D.
+  Array any_integers(const char* name, Use use = Use::kRead) const;
   Array integers(const char* name, Use use = Use::kRead) const;
   Array offsets(const char* parts, Use use = Use::kRead) const;
 

@@ -36,47 +36,67 @@ bool can_hold(const Element& asked, const Element& own, Operator op) {
 
 }  // namespace
 
-std::optional<Array> weights_of(const Call& call, Index count) {
+std::optional<Array> weights_of(const Call& call, Index count, const Shape& row) {
   if (!call.value("weights")) return {};
   const Array weights = call.array("weights");
   if (!weights.dtype().is_float()) require_real(weights);
-  if (weights.shape != Shape{count})
+  if (weights.rank() == 0 || weights.shape[0] != count || (weights.rank() > 1 && !row.size()))
     throw ValueError("weights has shape ", weights.shape, ", but the segments have ", count,
                      " elements");
+  if (weights.rank() > row.size() + 1 ||
+      !std::equal(weights.shape.begin() + 1, weights.shape.end(), row.begin()))
+    throw ValueError("weights has shape ", weights.shape, ", but a row of values has ", row);
   return weights;
 }
 
-Values::Values(const Call& call, const char* name, Form form)
+Values::Values(const Call& call, Value given, const Value& op, Form form)
     : skipna_(!form.is_scanned && call.flag("skipna")),
       ddof_(form.is_scanned ? 0 : call.integer("ddof").integer) {
   const bool is_any_shape = form.is_any_shape;
-  const Value op = call.value("op");
+  const char* name = given.name;
   static const auto kAll = operators_that([](Operator) { return true; }),
                     kPlain = operators_that(is_plain);
-  is_tuple_ = op.type == Value::Type::kTuple && !form.is_scanned;
+  is_tuple_ = op.type == Value::Type::kTuple && !form.is_scanned && !form.is_aggregate;
   for (int nth = 0; nth < (is_tuple_ ? op.integer : 1); ++nth) {
     ops.push_back(call.choice<Operator>(is_tuple_ ? call.caller.item(op, nth, "op") : op,
                                         form.is_scanned ? kPlain : kAll));
-    if (facts_of(ops.back()).needs_groups && !form.is_grouped) {
-      throw ValueError("op='", facts_of(ops.back()).name, "' is for groupby_reduce only",
+    const OperatorFacts facts = facts_of(ops.back());
+    if (facts.takes_pair && !form.is_aggregate)
+      throw ValueError("op='", facts.name, "' is for aggregate only");
+    if (facts.needs_groups && !form.is_grouped) {
+      throw ValueError("op='", facts.name, "' is for aggregate and groupby_reduce only",
                        ops.back() == Operator::kMedian ? "; use quantile" : "");
     }
   }
   if (ops.empty()) throw ValueError("op is an empty tuple");
   if (ddof_ < 0) throw ValueError("ddof=", ddof_, " is negative");
 
-  if (call.value(name)) {
-    array = call.array(name);
-    viewed_ = &viewed_element(call, array);
-    if (!is_any_shape && array.rank() != 1 && array.rank() != 2)
-      throw ValueError(name, " has shape ", array.shape, "; it must be (n,) or (n, d)");
+  if (facts_of(ops[0]).takes_pair) {
+    if (!given.is_sequence() || given.integer != 2)
+      throw TypeError("op='", facts_of(ops[0]).name, "' takes a pair of columns, (x, y)");
+    partner_ = call.caller.describe(call.caller.item(given, 1, name), Use::kRead);
+    given = call.caller.item(given, 0, name);
+    if (!partner_->dtype().is_float()) require_real(*partner_);
+  }
+  if (given) {
+    array = call.caller.describe(given, Use::kRead);
+    viewed_ = form.is_aggregate ? array.element->native : &viewed_element(call, array);
+    if (!is_any_shape && array.rank() == 0)
+      throw ValueError(name, " has shape (); it must be (n,), or (n, d) with any further axes");
+    if (partner_ && partner_->shape != array.shape)
+      throw ValueError("the columns of a pair have shapes ", array.shape, " and ", partner_->shape);
   } else if (is_any_shape || !are_all([](Operator each) { return each == Operator::kCount; })) {
     throw TypeError(name, " is None", is_any_shape ? "" : ", which only 'count' allows");
   }
-  if (has_median() && array.rank() != 1)
-    throw ValueError(name, " has shape ", array.shape, "; for a median it must be (n,)");
-  if (const Value dtype = call.value("dtype"))
+  if (const auto whole = std::ranges::find_if(ops, needs_groups);
+      whole != ops.end() && array.rank() != 1) {
+    throw ValueError(name, " has shape ", array.shape, "; for a ", facts_of(*whole).name,
+                     " it must be (n,)");
+  }
+  if (const Value dtype = form.is_aggregate ? Value{} : call.value("dtype"))
     asked_ = are_all(counts) ? &call.index_element("dtype") : &call.caller.element(dtype);
+  if (asked_ && are_all(tests) && asked_->kind != Kind::kBool)
+    throw TypeError("dtype=", asked_->name, ", but '", facts_of(ops[0]).name, "' gives bool");
   for (const Operator each : ops) {
     if (is_given()) require_taken(each);
   }
@@ -102,7 +122,7 @@ void Values::require_taken(Operator op) const {
   } else if (kind != Kind::kBfloat) {
     require_real(array);
   }
-  if (!asked_ || counts(op)) return;
+  if (!asked_ || counts(op) || tests(op)) return;
   if (!can_hold(*asked_, *viewed_, op)) {
     throw TypeError("dtype=", asked_->name, " cannot hold the ", name, " of values of dtype ",
                     viewed_->name);
@@ -113,7 +133,8 @@ void Values::require_taken(Operator op) const {
 
 void Values::require_length(Index count, const char* of_what) const {
   if (is_given() && array.shape[0] != count)
-    throw ValueError("values has shape ", array.shape, ", but there are ", count, " ", of_what);
+    throw ValueError(array.name, " has shape ", array.shape, ", but there are ", count, " ",
+                     of_what);
 }
 
 void Values::require_indexable(Index length) const {
@@ -122,7 +143,7 @@ void Values::require_indexable(Index length) const {
 }
 
 void Values::read_weights(const Call& call, Index count) {
-  if (!(weights_ = weights_of(call, count))) return;
+  if (!(weights_ = weights_of(call, count, row_shape()))) return;
   if (!are_all([](Operator op) { return op == Operator::kSum; }))
     throw ValueError("weights are for op='sum' only");
   if (asked_ && count && weights_->dtype().is_float() && !asked_->dtype().is_float() &&
@@ -168,7 +189,13 @@ void Values::state_found_rows(Call& call) {
 
 const Element& Values::element_of(const Call& call, Operator op) const {
   if (counts(op)) return asked_ && are_all(counts) ? *asked_ : call.caller.element("int64");
+  if (tests(op)) return call.caller.element("bool");
   if (asked_) return *asked_;
+  if (partner_ && partner_->element->native != viewed_) {
+    if (!partner_->dtype().is_float() || !viewed_->dtype().is_float()) return Call::kWidestReal;
+    return call.caller.element(viewed_->bytes == 8 || partner_->dtype().bytes == 8 ? "float64"
+                                                                                   : "float32");
+  }
   if (selects(op) || viewed_->dtype().is_float() || viewed_->kind == Kind::kComplex)
     return *array.element->native;
   if (facts_of(op).gives == Gives::kReal || (weights_ && weights_->dtype().is_float()))
@@ -185,8 +212,10 @@ DType Values::viewed(const Element& element) const {
 }
 
 void Values::stage(Call& call, const Array& dense, Index rows, Index columns) {
-  RealPerRow weights;
-  if (weights_) weights = {0, call.dense(*weights_).data, weights_->dtype()};
+  const auto staged = [&](const std::optional<Array>& each) {
+    return each ? RealPerRow{0, call.dense(*each).data, each->dtype()} : RealPerRow{};
+  };
+  const RealPerRow weights = staged(weights_), partner = staged(partner_);
   for (const Operator op : ops) {
     const Element& element = *results_[reductions.size()]->element;
     const bool is_plain_count = op == Operator::kCount && !skipna_;
@@ -196,10 +225,13 @@ void Values::stage(Call& call, const Array& dense, Index rows, Index columns) {
          .rows = rows,
          .columns = columns * (element.kind == Kind::kComplex ? 2 : 1),
          .op = op,
-         .result_dtype = counts(op) || (asked_ && asked_->kind != Kind::kComplex && !is_into_)
-                             ? element.dtype()
-                             : viewed(element),
+         .result_dtype =
+             counts(op) || tests(op) || (asked_ && asked_->kind != Kind::kComplex && !is_into_)
+                 ? element.dtype()
+                 : viewed(element),
          .weights = weights,
+         .weight_columns = weights_ && columns ? weights_->shape.without(0).product() : 1,
+         .partner = partner,
          .skipna = skipna_,
          .ddof = ddof_,
          .combines = is_into_});

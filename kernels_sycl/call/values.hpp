@@ -9,17 +9,19 @@ namespace sa {
 class Values {
  public:
   struct Form {
-    bool is_any_shape = false;  // otherwise they are (n,) or (n, d), or absent from a count
+    bool is_any_shape = false;  // otherwise they have an axis of rows, or are absent from a count
     bool is_scanned = false;    // by one plain operator, without `skipna` and `ddof`
     bool is_grouped = false;    // so they may have an operator that needs groups
     bool has_out = false;
+    bool is_aggregate = false;  // with one operator, which may take a pair; no `dtype` or `view_as`
   };
 
-  Values(const Call& call, const char* name, Form form);
+  Values(const Call& call, const char* name, Form form)
+      : Values(call, call.value(name), call.value("op"), form) {}
+  Values(const Call& call, Value given, const Value& op, Form form);
 
   bool is_given() const { return array.element; }
   bool are_all(bool (*holds)(Operator)) const { return std::ranges::all_of(ops, holds); }
-  bool has_median() const { return std::ranges::count(ops, Operator::kMedian); }
   void require_length(Index count, const char* of_what) const;
   // Of the longest segment, whose positions or count the result's dtype must hold.
   void require_indexable(Index length) const;
@@ -56,11 +58,12 @@ class Values {
   bool skipna_;
   Index ddof_;
   std::optional<Array> weights_;
+  std::optional<Array> partner_;
   std::vector<Call::Out> outs_;
   std::vector<Result*> results_;
 };
 
-// The argument `weights`, if there is one.
-std::optional<Array> weights_of(const Call& call, Index count);
+// The argument `weights`, if there is one. After `count` it may have the first axes of `row`.
+std::optional<Array> weights_of(const Call& call, Index count, const Shape& row = {});
 
 }  // namespace sa

@@ -20,7 +20,14 @@ enum class Operator {
   kVar,
   kStd,
   kLogSumExp,
-  kMedian
+  kFirst,
+  kLast,
+  kAny,
+  kAll,
+  kMedian,
+  kDistinct,
+  kCov,
+  kCorr
 };
 
 // The dtype of a result.
@@ -30,6 +37,7 @@ enum class Gives {
   kReal,     // the values' own if they are floats, and else the widest float
   kPosition,
   kCount,
+  kTruth,
 };
 
 struct OperatorFacts {
@@ -40,6 +48,7 @@ struct OperatorFacts {
   bool is_plain = false;  // its state is like an element, so it can scan, or combine with one
   bool takes_complex = false;
   bool needs_groups = false;  // only a group-by has it
+  bool takes_pair = false;    // of columns
 };
 
 constexpr OperatorFacts facts_of(Operator op) {
@@ -57,7 +66,14 @@ constexpr OperatorFacts facts_of(Operator op) {
     case kVar:       return {"var", Gives::kReal};
     case kStd:       return {"std", Gives::kReal};
     case kLogSumExp: return {"logsumexp", Gives::kReal};
+    case kFirst:     return {"first", Gives::kElement, kFirst, false, true};
+    case kLast:      return {"last", Gives::kElement, kLast, false, true};
+    case kAny:       return {"any", Gives::kTruth, kAny};
+    case kAll:       return {"all", Gives::kTruth, kAll};
     case kMedian:    return {"median", Gives::kReal, {}, false, false, true};
+    case kDistinct:  return {"nunique", Gives::kCount, {}, false, false, true};
+    case kCov:       return {"cov", Gives::kReal, {}, false, false, true, true};
+    case kCorr:      return {"corr", Gives::kReal, {}, false, false, true, true};
   }
   // clang-format on
   return {};
@@ -73,6 +89,10 @@ constexpr bool is_plain(Operator op) { return facts_of(op).is_plain; }
 constexpr bool selects(Operator op) { return facts_of(op).gives == Gives::kElement; }
 constexpr bool finds_index(Operator op) { return facts_of(op).gives == Gives::kPosition; }
 // It gives whole numbers, whatever the values' dtype.
-constexpr bool counts(Operator op) { return finds_index(op) || op == Operator::kCount; }
+constexpr bool counts(Operator op) {
+  return finds_index(op) || facts_of(op).gives == Gives::kCount;
+}
+constexpr bool tests(Operator op) { return facts_of(op).gives == Gives::kTruth; }
+constexpr bool needs_groups(Operator op) { return facts_of(op).needs_groups; }
 
 }  // namespace sa

@@ -18,6 +18,12 @@ constexpr u64 infinity_bits(DType dtype) {
   return dtype.kind == Kind::kBfloat ? 0x7f80 : 0x7c00;
 }
 
+// The bits of NaN, of NaT, or else of 0.
+constexpr u64 missing_bits(DType dtype) {
+  if (dtype.is_float()) return infinity_bits(dtype) | infinity_bits(dtype) >> 1;
+  return dtype.kind == Kind::kTime ? u64{1} << 63 : 0;
+}
+
 // The bits of the greatest or the least value that is not NaN.
 constexpr u64 extreme_bits(DType dtype, bool greatest) {
   const u64 sign = u64{1} << (8 * dtype.bytes - 1);

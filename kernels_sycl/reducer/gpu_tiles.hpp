@@ -43,17 +43,64 @@ SA_INLINE Scanned<Open<Value>> scan_open(const SubGroup& sub, const Op& op, Open
           {upto, ending != 0}};
 }
 
-template <class Op, int kUsualBytes = 0>
+// What a lean kernel reads for a sum of float32 through indices, with or without weights.
+struct Products {
+  static constexpr DType kSingle{Kind::kFloat, 4};
+
+  static bool suit(const auto& op, const ReduceJob& job) {
+    const Source& source = job.source;
+    return source.values && job.results && source.indices.data && source.dtype == kSingle &&
+           op.is_native && (!source.weights.data || source.weights.dtype == kSingle) &&
+           source.rows < kMax<int> && !source.tables && !source.skips_nan && !source.is_gathered &&
+           !job.combines;
+  }
+
+  // Those that are skipped, and those from `left` on, are the sum's identity.
+  template <int kCount>
+  SA_INLINE void fetch(Lanes<u32, 4> (&words)[kCount], Index first, int left) const {
+    constexpr int kItems = 4 * kCount;
+    const auto load = [&]<class T>(T* items, const T* data) __attribute__((always_inline)) {
+      if (left >= kItems) return load_blocked<kItems>(items, data + first);
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) items[i] = i < left ? data[first + i] : -1;
+    };
+    u32 found[kItems];
+    indices.typed([&]<class T>(const T* data) {
+      T given[kItems];
+      load(given, data);
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) found[i] = std::min<std::make_unsigned_t<T>>(given[i], rows);
+    });
+    float terms[kItems], factors[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) terms[i] = found[i] < rows ? values[found[i]] : -0.0f;
+    if (weights) {
+      load(factors, weights);
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) terms[i] = found[i] < rows ? terms[i] * factors[i] : -0.0f;
+    }
+    __builtin_memcpy(words, terms, sizeof(terms));
+  }
+
+  const float* values;
+  const float* weights;
+  Indices indices;
+  u32 rows;
+};
+
+template <class Op, int kUsualBytes = 0, bool kOfProducts = false>
 struct ReduceTiles {
   using Value = typename Op::Value;
   static constexpr int kItems = kTailBits, kLanes = 4;
   // Whether a lane's registers hold all its elements while it finds the ends. It changes no result.
-  static constexpr bool kHoldsAll = (kUsualBytes && Op::kIsPlain) || kBytesInFlight >= 8 * kItems;
+  static constexpr bool kHoldsAll =
+      (kUsualBytes && Op::kIsPlain && !kOfProducts) || kBytesInFlight >= 8 * kItems;
   // Found by trial: with these, no kernel of 4-byte numbers spills on Intel's or AMD's GPUs.
   static constexpr int kAtOnce = kHoldsAll ? kItems : sizeof(Value) > 8 ? 8 : 4;
   using Elements = Reader<Op, kLanes, true>;
   static constexpr int kMaxGroupSize = 32;
-  static constexpr int kResidentGroups = kUsualBytes ? (sizeof(Value) == 4 ? 32 : 24) : 16;
+  static constexpr int kResidentGroups =
+      kUsualBytes ? (sizeof(Value) == 4 && !kOfProducts ? 32 : 24) : 16;
 
   Op op;
   ReduceJob job;
@@ -71,10 +118,14 @@ struct ReduceTiles {
     ReduceTiles known = *this;
     assume_usual<kUsualBytes>(known.op, known.job);
     if constexpr (kUsualBytes > 0) known.job.source.indices = {}, known.job.source.tables = nullptr;
-    known.walk(team.sub, team.id(), local);
+    const Source& source = job.source;
+    known.walk(
+        team.sub, team.id(), local,
+        {static_cast<const float*>(source.values), static_cast<const float*>(source.weights.data),
+         source.indices, static_cast<u32>(source.rows)});
   }
 
-  SA_INLINE void walk(const SubGroup& sub, Index nth, Local local) const {
+  SA_INLINE void walk(const SubGroup& sub, Index nth, Local local, const Products& products) const {
     const Segments& segments = job.segments;
     const Range tile = segments.tile_range(nth);
     const int size = tile.size();
@@ -93,7 +144,12 @@ struct ReduceTiles {
       for (int part = 0; part < kItems; part += kAtOnce) {
         const int own = at + sub.lane() * kItems + part;
         typename Elements::Words words[kAtOnce / kLanes];
-        const u32 found = elements.fetch(words, tile.begin + own, job.results ? size - own : 0);
+        u32 found = low_bits(kAtOnce);
+        if constexpr (kOfProducts) {
+          products.fetch(words, tile.begin + own, size - own);
+        } else {
+          found = elements.fetch(words, tile.begin + own, job.results ? size - own : 0);
+        }
         if (kHoldsAll) open.ends = ends.advance(at);  // while the loads are in flight
         if (!job.results) break;
         // The identity workaround. Intel's GPU compiler has filled the registers of such an array

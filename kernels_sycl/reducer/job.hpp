@@ -171,6 +171,7 @@ constexpr int bin_digits(u64 terms) { return ceil_div<int>(std::bit_width(terms)
 std::unique_ptr<Reducer> sum_reducer(const Reduction& reduction, bool skips);
 std::unique_ptr<Reducer> product_reducer(const Reduction& reduction);
 std::unique_ptr<Reducer> extreme_reducer(const Reduction& reduction, Index elements);
+std::unique_ptr<Reducer> pick_reducer(const Reduction& reduction);
 std::unique_ptr<Reducer> mean_reducer(const Reduction& reduction);
 std::unique_ptr<Reducer> spread_reducer(const Reduction& reduction);
 std::unique_ptr<Reducer> log_sum_exp_reducer(const Reduction& reduction);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reducer/carry.hpp"
+#include "reducer/cpu_products.hpp"
 #include "reducer/cpu_scatter.hpp"
 #include "reducer/gpu_columns.hpp"
 #include "reducer/gpu_scan.hpp"
@@ -29,6 +30,16 @@ class ReducerOf final : public Reducer {
 
   void reduce_tiles(Launcher& launcher, const ReduceJob& job, Range tiles,
                     int size) const override {
+    if constexpr (kHalfBytes > 0) {
+      if (size && Products::suit(op_, job))
+        return by_sub_groups(launcher, tiles, ReduceTiles<Op, kOwnBytes, true>{op_, job});
+    }
+    if constexpr (Op::kWeighs && std::is_floating_point_v<typename Op::Number>) {
+      if (!launcher.gpu_kernels() && WalkProducts<Op>::suits(job)) {
+        return launch<Solo>(launcher, "reduce.products", {tiles.size(), 1, tiles.begin},
+                            WalkProducts<Op>{{op_, job}});
+      }
+    }
     if (size) {
       is_usual<kOwnBytes>(op_, job) && !job.source.indices.data
           ? by_sub_groups(launcher, tiles, ReduceTiles<Op, kOwnBytes>{op_, job})

@@ -24,7 +24,15 @@ std::unique_ptr<Reducer> reducer_for(const Reduction& reduction, Index elements,
       return spread_reducer(reduction);
     case Operator::kLogSumExp:
       return log_sum_exp_reducer(reduction);
+    case Operator::kFirst:
+    case Operator::kLast:
+    case Operator::kAny:
+    case Operator::kAll:
+      return pick_reducer(reduction);
     case Operator::kMedian:
+    case Operator::kDistinct:
+    case Operator::kCov:
+    case Operator::kCorr:
       break;
   }
   throw std::logic_error("the reducer was given an operator that needs groups");
@@ -45,6 +53,7 @@ Source source_of(const Reduction& reduction) {
           .table_count = reduction.gather.tables.count,
           .is_gathered = false,
           .weights = reduction.weights,
+          .weight_stride = reduction.weight_columns,
           .skips_nan = skips_nan && reads};
 }
 
@@ -104,7 +113,7 @@ void carry_tiles(Launcher& launcher, const Reducer& reducer, const ReduceJob& jo
 DType dtype_read(const Reduction& reduction) {
   const DType own = reduction.dtype;
   const DType result = reduction.result_dtype;
-  if (finds_index(reduction.op) || reduction.op == Operator::kCount) return own;
+  if (counts(reduction.op) || tests(reduction.op)) return own;
   if (selects(reduction.op)) return result;
   const bool as_if_cast = result.is_float() ? result.bytes > 2 && own.bytes <= result.bytes
                                             : result.kind != Kind::kBool && !own.is_float();
@@ -239,6 +248,9 @@ void Pass::for_each_part(const Segments& segments,
     width = std::min(width, allowances_.partials.of(input_bytes_) / each);
   }
   width = width >= columns_ ? columns_ : std::min(std::max<Index>(width / 4 * 4, 4), columns_);
+  // The columns of a part share their weights.
+  const Index weighed = columns_ / reduction_.weight_columns;
+  width = std::min(width, weighed);
   const bool marks = runs_ && !segments.tails;
   Index height = marks ? allowances_.marks.of(input_bytes_) * 8 / tile_ : segments.tiles;
   if (column_bytes) height = std::min(height, room / (width * column_bytes));
@@ -268,9 +280,14 @@ void Pass::for_each_part(const Segments& segments,
       visit(job, tiles);
     }
   };
-  for (Index part = 0; part * width < columns_; ++part) {
-    job.columns = block_of(part, width, columns_);
-    body(job, windows);
+  for (Index head = 0; head < reduction_.weight_columns; ++head) {
+    const RealPerRow& weights = reduction_.weights;
+    if (head)
+      source.weights.data = static_cast<const u8*>(weights.data) + head * weights.dtype.bytes;
+    for (Index part = 0; part * width < weighed; ++part) {
+      job.columns = block_of(part, width, block_of(head, weighed, columns_));
+      body(job, windows);
+    }
   }
 }
 

@@ -7,10 +7,6 @@
 
 namespace sa {
 
-// The dtype that the kernels read: the values' own if the wider accumulator then gives what casting
-// first would, else the result's.
-DType dtype_read(const Reduction& reduction);
-
 // Chooses the kernels and the tiles.
 class Pass {
  public:

@@ -35,12 +35,18 @@ struct Reduction {
   DType result_dtype;       // the values count as cast to it first, unless it holds positions
   void* results = nullptr;  // (segments, columns); it overlaps no input
   Gather gather = {};
-  RealPerRow weights = {};  // of the elements of a sum, if it has data
+  RealPerRow weights = {};   // of the elements of a sum, if it has data
+  Index weight_columns = 1;  // each weighs as many neighbouring columns of the values
+  RealPerRow partner = {};   // the second column of an operator that takes a pair
   bool skipna = false;
   Index ddof = 0;
   bool empty_is_zero = false;  // for a mean or a maximum
   bool combines = false;       // with what the results hold; for sum, prod, min and max
 };
+
+// The dtype that the kernels read: the values' own if the wider accumulator then gives what casting
+// first would, else the result's.
+DType dtype_read(const Reduction& reduction);
 
 // They have the same elements, so whatever they can share is done once.
 using Reductions = std::span<Reduction>;

@@ -25,6 +25,7 @@ struct Source {
   Index table_count;
   bool is_gathered;  // the values are already in the indices' order
   RealPerRow weights;
+  Index weight_stride;
   bool skips_nan;
 };
 
@@ -189,7 +190,8 @@ class Reader {
 
   SA_INLINE Number weight(Index position) const {
     if constexpr (Op::kWeighs) {
-      if (source_.weights.data) return source_.weights.template at<Number>(position);
+      if (source_.weights.data)
+        return source_.weights.template at<Number>(position * source_.weight_stride);
     }
     return 1;
   }

@@ -101,7 +101,7 @@ SA_INLINE Like<Number, Words> numbers_from(Words words, DType dtype) {
 // skipped.
 inline bool nans_lose(const Reduction& reduction) {
   return reduction.skipna && reduction.dtype.has_nan() && selects(reduction.op) &&
-         !reduction.combines;
+         is_plain(reduction.op) && !reduction.combines;
 }
 
 inline bool may_skip(const Reduction& reduction) {

@@ -46,6 +46,7 @@ DeviceFacts facts_of(const sycl::device& device) {
                                     : Family::kGpu,
           .compute_units = compute_units_of(device),
           .local_bytes = device.get_info<sycl::info::device::local_mem_size>(),
+          .global_bytes = device.get_info<sycl::info::device::global_mem_size>(),
           .has_fp64 = device.has(sycl::aspect::fp64),
           .addresses_host = device.is_cpu() && device.has(sycl::aspect::usm_system_allocations)};
 }

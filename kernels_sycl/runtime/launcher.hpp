@@ -41,6 +41,7 @@ struct DeviceFacts {
   Family family;
   int compute_units;  // that each run whole work-groups: cores, SMs, CUs or Xe-cores
   std::size_t local_bytes;
+  std::size_t global_bytes;
   bool has_fp64;
   bool addresses_host;
 };
@@ -77,6 +78,8 @@ class Launcher {
 
   // Scratch that no Phase gives back, for a result on its way to the caller.
   std::byte* lasting(std::size_t bytes);
+
+  void fill(void* data, int byte, std::size_t bytes);
 
   // Zeroed scratch, for counters and flags.
   template <class T>
@@ -123,7 +126,6 @@ class Launcher {
  private:
   std::byte* take(std::size_t bytes);
   std::byte* find_room(std::size_t bytes);
-  void fill(void* data, int byte, std::size_t bytes);
 
   Chain& chain_;
   Lender& lender_;

@@ -1,7 +1,8 @@
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from .._arrays.place import Describe
-from .groups import key_parts
+from .groups import key_parts, like_columns
 from .operation import Arguments, Array, Columns, Device, DType, Operation, Parts, never, parts_as
 from .reduce import Op, Ops
 from .sort import KeysAndValues
@@ -9,13 +10,15 @@ from .sort import KeysAndValues
 __all__ = [
     "RunLengths",
     "UniqueAll",
+    "aggregate",
     "groupby_reduce",
     "reduce_by_segment",
     "run_length_encode",
     "unique_all",
 ]
 
-GroupOp = Literal[Op, "median"]
+GroupOp = Literal[Op, "median", "nunique"]
+AggregateOp = Literal[GroupOp, "cov", "corr"]
 
 
 class RunLengths(NamedTuple):
@@ -31,13 +34,14 @@ class UniqueAll(NamedTuple):
 
 
 def _keyed(parts: Parts, arguments: Arguments, describe: Describe) -> KeysAndValues:
-    count = key_parts(arguments["keys"])
-    values = parts[count or 1 :] if isinstance(arguments["op"], tuple) else parts[-1]
-    return KeysAndValues(parts[:count] if count else parts[0], values)
+    keys, is_one = arguments["keys"], isinstance(arguments.get("op"), str)
+    values = parts[-1] if is_one else parts[key_parts(keys) or 1 :]
+    return KeysAndValues(like_columns(keys, parts), values)
 
 
 _REDUCE_BY_SEGMENT = Operation("reduce_by_segment", _keyed, never)
 _GROUPBY_REDUCE = Operation("groupby_reduce", _keyed, never)
+_AGGREGATE = Operation("aggregate", _keyed, never)
 _RUN_LENGTH_ENCODE = Operation("run_length_encode", parts_as(RunLengths), never)
 _UNIQUE_ALL = Operation("unique_all", parts_as(UniqueAll), never)
 
@@ -62,7 +66,7 @@ def reduce_by_segment(
 
     Args:
         keys: 1-D; bool, integer, float, bfloat16 or time.
-        values: ``(n,)`` or ``(n, d)``; or None for "count".
+        values: ``(n,)``, or with any further axes; or None for "count".
         op, dtype, skipna, ddof, view_as, device, sycl_queue: As for `reduce`, of `values`.
 
     Returns:
@@ -93,7 +97,7 @@ def groupby_reduce(
 
     Args:
         keys: One column, or a tuple of them, as for `group`.
-        op: One of `reduce`'s, or "median" for 1-D values; or a tuple, which sorts the keys once.
+        op: One of `reduce`'s, or for 1-D values "median" or "nunique"; or a tuple of them.
         values, dtype, skipna, ddof, view_as, device, sycl_queue: As for `reduce_by_segment`.
 
     Returns:
@@ -105,6 +109,39 @@ def groupby_reduce(
         [3, 7]
     """
     return _GROUPBY_REDUCE(locals())
+
+
+def aggregate(
+    keys: Columns,
+    aggregates: Sequence[tuple[Columns, AggregateOp]],
+    /,
+    *,
+    where: Array = None,
+    skipna: bool = False,
+    ddof: int = 0,
+    device: Device = None,
+    sycl_queue: Any = None,
+) -> KeysAndValues:
+    """Reduce several columns over each distinct key. The call waits for the number of groups.
+
+    Args:
+        keys: One column, or a tuple of them, as for `group`.
+        aggregates: Each is ``(column, op)`` as for `groupby_reduce`, ``(None, "count")``, or a pair
+            of 1-D columns as ``((x, y), "cov")`` or ``((x, y), "corr")``.
+        where: A 1-D mask. Rows where it is zero take no part, though positions count them.
+        skipna: Leave out each column's NaNs. A pair loses the rows in which either has one.
+        ddof: "var", "std" and "cov" divide by the count minus this.
+        device, sycl_queue: Where host arrays are reduced. They must agree with device arrays.
+
+    Returns:
+        ``(keys, values)``: the keys ascending, and a tuple with a result for each aggregate.
+
+    Example:
+        >>> _, (rows, most) = aggregate([7, 7, 2], [(None, "count"), ([1, 5, 3], "max")])
+        >>> rows.tolist(), most.tolist()
+        ([1, 2], [3, 5])
+    """
+    return _AGGREGATE(locals())
 
 
 def run_length_encode(

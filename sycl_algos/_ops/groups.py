@@ -3,6 +3,7 @@ from typing import Any, NamedTuple
 
 from .. import _arrays
 from .._arrays.place import Describe
+from .bounds import bad_index
 from .operation import (
     Arguments,
     Columns,
@@ -11,7 +12,7 @@ from .operation import (
     NanPolicy,
     Operation,
     Parts,
-    never,
+    with_size,
 )
 
 __all__ = ["Groups", "group", "lexsort"]
@@ -36,20 +37,43 @@ def key_parts(keys: Any) -> int:
     return len(keys) if isinstance(keys, tuple) and keys and _is_column(keys[0]) else 0
 
 
+def like_columns(given: Any, parts: Parts) -> Any:
+    """The first parts, as one array or as a tuple like `given`."""
+    return parts[:count] if (count := key_parts(given)) else parts[0]
+
+
 def _groups(parts: Parts, arguments: Arguments, describe: Describe) -> Groups:
-    return Groups(parts[:-2] if key_parts(arguments["keys"]) else parts[0], *parts[-2:])
+    if parts[0] is None:
+        raise bad_index("group", "keys", parts, in_bags=False)
+    return Groups(like_columns(arguments["keys"], parts), *parts[-2:])
 
 
-_GROUP = Operation("group", _groups, never)
+_GROUP = Operation("group", _groups, with_size)
 _LEXSORT: Operation[Any] = Operation("lexsort")
 
 
-def group(keys: Columns, /, *, device: Device = None, sycl_queue: Any = None) -> Groups:
-    """Find the rows that share each distinct key. The call waits for the number of groups.
+def group(
+    keys: Columns,
+    /,
+    *,
+    size: int | None = None,
+    align: int = 1,
+    check: bool = True,
+    device: Device = None,
+    sycl_queue: Any = None,
+) -> Groups:
+    """Find the rows that share each distinct key.
+
+    The call waits for the number of groups; or with `size`, only to check the keys.
 
     Args:
         keys: A 1-D array, or a tuple of equally long ones with the first the most significant. Each
             is bool, integer, float, bfloat16 or time. All NaNs are one key, which comes last.
+        size: The keys are one column of slots below it, and every slot is a group. -1 is in none,
+            and any other key out of range is a BoundsError.
+        align: With `size`, pad each group at its end to a multiple of this. `order` then has
+            ``n + size * (align - 1)`` entries, and is -1 in the padding and past the last offset.
+        check: False does not wait, and skips bad slots.
         device, sycl_queue: Where host arrays are processed. They must agree with device arrays.
 
     Returns:
@@ -59,6 +83,8 @@ def group(keys: Columns, /, *, device: Device = None, sycl_queue: Any = None) ->
     Example:
         >>> [part.tolist() for part in group([7, 7, 2, 7])]
         [[2, 7], [0, 1, 4], [2, 0, 1, 3]]
+        >>> group([1, -1, 1, 1], size=2, align=2).order.tolist()
+        [0, 2, 3, -1, -1, -1]
     """
     return _GROUP(locals())
 

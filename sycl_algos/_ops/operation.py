@@ -96,3 +96,7 @@ class Operation(Generic[_Result]):
 
 def never(arguments: Arguments) -> bool:
     return False
+
+
+def with_size(arguments: Arguments) -> bool:
+    return arguments["size"] is not None

@@ -7,7 +7,21 @@ from .operation import Arguments, Array, Device, DType, Operation, Parts
 __all__ = ["reduce", "segment_reduce"]
 
 Op = Literal[
-    "sum", "prod", "min", "max", "mean", "argmin", "argmax", "count", "var", "std", "logsumexp"
+    "sum",
+    "prod",
+    "min",
+    "max",
+    "mean",
+    "argmin",
+    "argmax",
+    "count",
+    "var",
+    "std",
+    "logsumexp",
+    "first",
+    "last",
+    "any",
+    "all",
 ]
 Ops = Op | tuple[Op, ...]
 
@@ -42,10 +56,12 @@ def reduce(
     """Reduce each row of `a` to one value. The call waits only for a host result.
 
     Args:
-        a: Any rank and strides; bool, integer, float or bfloat16. Complex values take "sum", "mean"
-            and "count"; times take "min", "max", "argmin", "argmax" and "count".
-        op: "sum", "prod", "min", "max", "mean", "argmin", "argmax", "count", "var", "std" or
-            "logsumexp"; or a tuple of them. NaN wins in the extremes and their indices.
+        a: Any rank and strides; bool, integer, float or bfloat16. Complex values take "sum",
+            "mean", "count", "first" and "last". Times take those last three, the extremes and their
+            indices.
+        op: "sum", "prod", "min", "max", "mean", "argmin", "argmax", "count", "var", "std",
+            "logsumexp", "first", "last", "any" or "all"; or a tuple of them. NaN wins in the
+            extremes and their indices.
         axis: The rows run along it. None makes the whole array one row.
         dtype: Of the result, which by default is NumPy's. Values are cast to it first.
         skipna: Leave out the NaNs. Positions still count them, and an extreme of only NaNs is NaN.
@@ -84,15 +100,17 @@ def segment_reduce(
     """Reduce each ``values[offsets[i]:offsets[i + 1]]`` to one value, or one row of them.
 
     An empty segment gives 0 for "sum" and "count", 1 for "prod", the dtype's worst value for "min"
-    and "max", -1 for "argmin" and "argmax", ``-inf`` for "logsumexp", and otherwise NaN. The call
-    waits only for a host result, or to check `indices` or device `offsets`.
+    and "max", -1 for "argmin" and "argmax", ``-inf`` for "logsumexp", False for "any" and True for
+    "all". Otherwise it gives NaN, NaT, or 0 in a dtype that has neither. The call waits only for a
+    host result, or to check `indices` or device `offsets`.
 
     Args:
-        values: ``(n,)`` or ``(n, d)``; or None for "count".
+        values: ``(n,)``, or with any further axes; or None for "count".
         offsets: 1-D integers that do not decrease, from 0 to the number of elements.
         indices: The segments are those of ``values[indices]``, which is never built. -1 is
             skipped, and any other index out of range is a BoundsError.
-        weights: For "sum": a factor for each element of the segments.
+        weights: For "sum": a factor for each element of the segments. They may also have the
+            first of the values' further axes.
         check: False does not wait. It skips bad `indices`, and reads device `offsets` as the
             running maximum of their values clipped to the array.
         op, dtype, skipna, ddof, view_as, out, device, sycl_queue: As for `reduce`.

@@ -31,7 +31,7 @@ def scatter_reduce(
     Args:
         index: 1-D integers. -1 is skipped. Any other that names no slot is a BoundsError, and
             nothing is changed.
-        values: ``(n,)`` or ``(n, d)``; or None for "count".
+        values: ``(n,)``, or with any further axes; or None for "count".
         size: The number of slots of a new result. Untouched ones hold an empty segment's value.
         into: Instead of `size`, an array to combine with in place; for "sum", "prod", "min" and
             "max".

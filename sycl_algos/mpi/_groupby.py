@@ -32,8 +32,8 @@ def groupby_reduce(
     Args:
         keys: This rank's shard of one key column.
         values: ``(n,)`` or ``(n, d)``, with a row for each of those keys.
-        op: "sum", "prod", "min", "max", "mean", "argmin" or "argmax". The last two count from the
-            start of rank 0's shard.
+        op: "sum", "prod", "min", "max", "mean", "first", "last", "any", "all", "argmin" or
+            "argmax". The last two count from the start of rank 0's shard.
         comm: The communicator; by default the world.
         device, sycl_queue: As for `sycl_algos.groupby_reduce`.
 

@@ -1,96 +1,88 @@
 // Reductions over runs of equal keys, whose results' length depends on the data.
 #include "call/values.hpp"
-#include "ops/groups/groups.hpp"
-#include "ops/quantile/quantile.hpp"
-#include "ops/sort/sort.hpp"
+#include "ops/group_by/group_by.hpp"
 
 namespace sa {
 namespace {
 
-// Has the reductions read their values in the groups' order: narrow ones are moved, and others are
-// read through positions.
-Grouped regroup(Call& call, Reductions reductions, Index count) {
-  Grouped wanted{};
-  for (Reduction& each : reductions) {
-    if (!each.values || !each.columns) continue;
-    const Payload values{.from = each.values, .bytes = each.columns * each.dtype.bytes};
-    if (values.fits_a_word() && !finds_index(each.op)) {
-      if (!wanted.values.to)
-        (wanted.values = values).to = call.launcher().scratch<std::byte>(count * values.bytes);
-      each.values = wanted.values.to;
-      continue;
-    }
-    if (!wanted.order.data) {
-      const Element& index = call.caller.element(count > kMax<std::int32_t> ? "int64" : "int32");
-      wanted.order = as_indices(call.scratch({count}, index));
-    }
-    each.gather = {.indices = wanted.order, .is_trusted = true};
-  }
-  return wanted;
-}
-
-void find_medians(Launcher& launcher, const Reduction& median, const Partition& groups) {
-  Rows rows = Rows::uniform(groups.count, groups.elements);
-  rows.offsets = groups.offsets;
-  const Launcher::Phase phase(launcher);
-  quantile(launcher, {median.values,
-                      median.dtype,
-                      rows,
-                      {.bits = __builtin_bit_cast(u64, 0.5)},
-                      1,
-                      Method::kLinear,
-                      median.skipna,
-                      median.results,
-                      median.result_dtype});
-}
-
-void reduce_by_columns(Call& call, const KeyColumns& given, Values& values) {
-  Launcher& launcher = call.launcher();
-  const Index count = given.rows;
-  values.stage(call, count);
-  const Grouped wanted = regroup(call, values.reductions, count);
-  // Scratch that is taken while the groups are found would not outlast that.
-  Partition groups{count, 0, {launcher.scratch<Index>(count + 1)}};
-  group_columns(call, given, wanted, [&](Index found) {
-    groups.count = found;
-    return static_cast<Index*>(groups.offsets.data);
-  });
-  values.make_results(call, groups.count);
-  std::vector<Reduction> others;
-  for (const Reduction& each : values.reductions)
-    each.op == Operator::kMedian ? find_medians(launcher, each, groups) : others.push_back(each);
-  if (!others.empty()) segment_reduce(launcher, others, groups);
-}
-
 // The results are each column's keys, then each operator's values.
-void reduce_by_keys(Call& call, bool groups) {
-  KeyColumns given = groups ? KeyColumns(call, false) : KeyColumns(keys_of(call));
-  Values values(call, "values", {.is_grouped = groups});
-  const Index count = given.rows;
-  values.require_length(count, "keys");
-  values.require_indexable(count);
-  given.state_results(call);
-  values.state_found_rows(call);
+void state_groups(Call& call, KeyColumns& keys, std::span<Values> all) {
+  keys.state_results(call);
+  for (Values& values : all) {
+    values.require_length(keys.rows, "keys");
+    values.require_indexable(keys.rows);
+    values.state_found_rows(call);
+  }
+}
+
+void reduce_groups(Call& call, KeyColumns keys, std::span<Values> all,
+                   const std::optional<Array>& where = {}) {
+  state_groups(call, keys, all);
 
   Launcher& launcher = call.start();
-  if (given.is_tuple || values.has_median()) return reduce_by_columns(call, given, values);
-  const Array& column = given.arrays[0];
-  const void* keys = call.dense(column).data;
-  values.stage(call, count);
-  if (groups) {
-    void* sorted = call.scratch({count}, *column.element).data;
-    sort_with_values(launcher, std::exchange(keys, sorted), sorted, column.dtype(),
-                     8 * column.dtype().bytes, count, values.reductions);
+  std::vector<Reduction> reductions;
+  for (Values& values : all) {
+    values.stage(call, keys.rows);
+    reductions.insert(reductions.end(), values.reductions.begin(), values.reductions.end());
   }
-  reduce_runs(launcher, {keys, column.dtype(), count, values.reductions}, [&](Index runs) {
-    values.make_results(call, runs);
-    return Runs{call.make_found(*given.results[0], runs).data};
-  });
+  const auto make_room = [&](Index groups) {
+    for (auto next = reductions.begin(); Values& values : all) {
+      values.make_results(call, groups);
+      for (const Reduction& each : values.reductions) next++->results = each.results;
+    }
+    return make_keys(call, keys, groups);
+  };
+  group_by(launcher, {key_table(call, keys), where ? as_mask(call.dense(*where)) : Mask{},
+                      reductions, make_room});
 }
 
-const Operation kReduceBySegment("reduce_by_segment",
-                                 [](Call& call) { reduce_by_keys(call, false); });
-const Operation kGroupbyReduce("groupby_reduce", [](Call& call) { reduce_by_keys(call, true); });
+const Operation kGroupbyReduce("groupby_reduce", [](Call& call) {
+  const KeyColumns keys(call);
+  Values values(call, "values", {.is_grouped = true});
+  reduce_groups(call, keys, {&values, 1});
+});
+
+const Operation kAggregate("aggregate", [](Call& call) {
+  const KeyColumns keys(call);
+  const Value given = call.value("aggregates");
+  if (!given.is_sequence())
+    throw TypeError("aggregates must be a list or a tuple of (column, op), not ",
+                    call.caller.type_name(given));
+  if (given.integer == 0) throw ValueError("aggregates is empty");
+  std::vector<Values> all;
+  for (int nth = 0; nth < given.integer; ++nth) {
+    const Value pair = call.caller.item(given, nth, given.name);
+    if (!pair.is_sequence() || pair.integer != 2)
+      throw TypeError("aggregates[", nth, "] must be a pair (column, op)");
+    try {
+      all.push_back({call,
+                     call.caller.item(pair, 0, "its column"),
+                     call.caller.item(pair, 1, "op"),
+                     {.is_grouped = true, .is_aggregate = true}});
+      all.back().require_length(keys.rows, "keys");
+    } catch (const Error& error) {
+      throw Error(error.type, text("aggregates[", nth, "]: ", error.what()));
+    }
+  }
+  std::optional<Array> where;
+  if (call.value("where") && (where = mask_of(call, "where"))->size() != keys.rows)
+    throw ValueError("where has ", where->size(), " rows, but there are ", keys.rows, " keys");
+  reduce_groups(call, keys, all, where);
+});
+
+const Operation kReduceBySegment("reduce_by_segment", [](Call& call) {
+  KeyColumns keys(keys_of(call));
+  Values values(call, "values", {});
+  state_groups(call, keys, {&values, 1});
+
+  Launcher& launcher = call.start();
+  const auto [data, order] = key_table(call, keys).columns[0];
+  values.stage(call, keys.rows);
+  reduce_runs(launcher, {data, order.dtype, keys.rows, values.reductions}, [&](Index runs) {
+    values.make_results(call, runs);
+    return Runs{make_keys(call, keys, runs)[0]};
+  });
+});
 
 const Operation kRunLengthEncode("run_length_encode", [](Call& call) {
   const Array given = keys_of(call);
@@ -114,19 +106,29 @@ const Operation kUniqueAll("unique_all", [](Call& call) {
 
   Launcher& launcher = call.start();
   const Index count = given.size();
+  const void* dense = call.dense(given).data;
+  Index* groups = as_positions(call.make(inverse));
+  Reduction labels[] = {{nullptr, {}, count, 1, Operator::kFirst, {}},
+                        {nullptr, {}, count, 1, Operator::kCount, {}}};
+  const auto make_room = [&](Index found) {
+    labels[0].results = call.make_found(firsts, found).data;
+    labels[1].results = call.make_found(counts, found).data;
+    return std::vector<void*>{call.make_found(values, found).data};
+  };
+  if (group_directly(launcher, {{{{dense, {given.dtype()}}}, count}, {}, labels, make_room},
+                     groups))
+    return;
   const Array keys = call.scratch({count}, *given.element);
   Index* origins = launcher.scratch<Index>(count);
   {
     const Launcher::Phase phase(launcher);
-    prepare_sort(launcher, whole_sort(call.dense(given).data, keys.data, keys.dtype(), count,
-                                      {.to = origins, .bytes = 8}))();
+    prepare_sort(launcher,
+                 whole_sort(dense, keys.data, keys.dtype(), count, {.to = origins, .bytes = 8}))();
   }
-  reduce_runs(
-      launcher, {keys.data, keys.dtype(), count, {}, origins, as_positions(call.make(inverse))},
-      [&](Index runs) {
-        return Runs{call.make_found(values, runs).data, as_positions(call.make_found(counts, runs)),
-                    as_positions(call.make_found(firsts, runs))};
-      });
+  reduce_runs(launcher, {keys.data, keys.dtype(), count, {}, origins, groups}, [&](Index runs) {
+    return Runs{call.make_found(values, runs).data, as_positions(call.make_found(counts, runs)),
+                as_positions(call.make_found(firsts, runs))};
+  });
 });
 
 }  // namespace

@@ -1,12 +1,12 @@
 #include "call/columns.hpp"
-#include "call/rows.hpp"
+#include "call/lookup.hpp"
 #include "ops/groups/groups.hpp"
 
 namespace sa {
 namespace {
 
 const Operation kLexsort("lexsort", [](Call& call) {
-  const KeyColumns given(call, true);
+  const KeyColumns given(call, "keys", true);
   const std::size_t count = given.arrays.size();
 
   const Value flags = call.value("descending");
@@ -18,10 +18,7 @@ const Operation kLexsort("lexsort", [](Call& call) {
     orderings.emplace_back(call, given.arrays[nth], *given.arrays[nth].element->native,
                            call.flag(flag));
   }
-  const Element& index = call.index_element("index_dtype");
-  if (given.rows - 1 > highest_index(index))
-    throw OverflowError("index_dtype=", index.name, " cannot index ", given.rows, " rows");
-  Result& order = call.result(given.arrays[0].shape, index);
+  Result& order = call.result(given.arrays[0].shape, call.index_element_for(given.rows));
 
   Launcher& launcher = call.start();
   KeyTable keys{{}, given.rows};
@@ -33,29 +30,56 @@ const Operation kLexsort("lexsort", [](Call& call) {
   lexsort(launcher, keys, as_indices(call.make(order)), call.gives_host_arrays());
 });
 
+void group_by_slots(Call& call, Size size, Value align, bool check) {
+  const Array slots = call.integers("keys");
+  if (Index most;
+      __builtin_mul_overflow(size.value, align.integer, &most) || most > kMax<Index> / 16)
+    throw MemoryError("cannot allocate ", size.value, " groups of ", align.integer, " rows");
+  if (check) call.will_wait(kToCheckIndices);
+  const Element& index = call.caller.element("int64");
+  Result& keys = call.result({size}, index);
+  Result& offsets = call.result({size + 1}, index);
+  Result& order = call.result({slots.shape.at(0) + size * (align.size() + -1)}, index);
+
+  Launcher& launcher = call.start();
+  const Indices staged = call.indices(slots);
+  if (check && give_bad_index(call, staged, slots.size(), size.value)) return;
+  count_up(launcher, as_positions(call.make(keys)), size.value);
+  group_slots(launcher, staged, slots.size(), size.value, align.integer,
+              as_positions(call.make(offsets)), as_indices(call.make(order)));
+}
+
 const Operation kGroup("group", [](Call& call) {
-  KeyColumns given(call, false);
+  const Value align = call.integer("align");
+  if (align.integer < 1) throw ValueError("align=", align.integer, " is below 1");
+  const bool check = call.flag("check");
+  if (const auto size = size_of(call)) return group_by_slots(call, *size, align, check);
+  if (align.integer > 1) throw TypeError("align needs size");
+  KeyColumns given(call);
   given.state_results(call);
   Result& offsets = call.result_of_found_length(call.caller.element("int64"));
   Result& order = call.result(given.arrays[0].shape, *offsets.element);
 
-  call.start();
-  group_columns(call, given, {as_indices(call.make(order))},
-                [&](Index groups) { return as_positions(call.make_found(offsets, groups + 1)); });
+  Launcher& launcher = call.start();
+  const KeyTable keys = key_table(call, given);
+  group(launcher, keys, {as_indices(call.make(order))}, [&](Index count) {
+    return Groups{make_keys(call, given, count), as_positions(call.make_found(offsets, count + 1))};
+  });
 });
 
 }  // namespace
 
-void group_columns(Call& call, const KeyColumns& given, Grouped wanted,
-                   const std::function<Index*(Index)>& room_for_offsets) {
+KeyTable key_table(Call& call, const KeyColumns& given) {
   KeyTable keys{{}, given.rows};
   for (const Array& each : given.arrays)
     keys.columns.push_back({call.dense(each).data, {each.dtype()}});
-  group(call.launcher(), keys, wanted, [&](Index count) {
-    Groups groups{{}, room_for_offsets(count)};
-    for (Result* each : given.results) groups.keys.push_back(call.make_found(*each, count).data);
-    return groups;
-  });
+  return keys;
+}
+
+std::vector<void*> make_keys(Call& call, const KeyColumns& given, Index groups) {
+  std::vector<void*> keys;
+  for (Result* each : given.results) keys.push_back(call.make_found(*each, groups).data);
+  return keys;
 }
 
 }  // namespace sa

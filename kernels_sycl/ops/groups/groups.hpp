@@ -45,10 +45,17 @@ void group(Launcher& launcher, const KeyTable& keys, Grouped wanted,
 void sort_with_values(Launcher& launcher, const void* keys, void* sorted_keys, DType dtype,
                       int bits, Index count, Reductions reductions);
 
-// `group` for an entry point, which has stated the results that are the keys.
+// The stable order of the rows whose slot is below `size`, and `size + 1` offsets into it. Each
+// group is padded with -1 to a multiple of `align`, and so is `order` to its end.
+void group_slots(Launcher& launcher, Indices slots, Index count, Index size, Index align,
+                 Index* offsets, Indices order);
+
+void count_up(Launcher& launcher, Index* numbers, Index count);
+
+// These two are for entry points. The second makes the results that are the distinct keys.
 class Call;
 struct KeyColumns;
-void group_columns(Call& call, const KeyColumns& given, Grouped wanted,
-                   const std::function<Index*(Index)>& room_for_offsets);
+KeyTable key_table(Call& call, const KeyColumns& given);
+std::vector<void*> make_keys(Call& call, const KeyColumns& given, Index groups);
 
 }  // namespace sa

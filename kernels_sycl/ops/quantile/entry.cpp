@@ -1,4 +1,5 @@
 #include "call/rows.hpp"
+#include "group/key_order.hpp"
 #include "ops/quantile/quantile.hpp"
 
 namespace sa {
@@ -11,6 +12,22 @@ RealPerRow shares_of(Call& call, const Array& given, std::vector<std::byte>& dow
                           given.dtype()};
   for (Index i = 0, count = given.size(); i < count; ++i)
     require_within("q", shares.at<double>(i), {0, 1});
+  return shares;
+}
+
+// Very many are checked where they are, by their least and their greatest.
+RealPerRow staged_shares_of(Call& call, const Array& given) {
+  const DType dtype = given.dtype();
+  const RealPerRow shares{0, call.dense(given).data, dtype};
+  ImageRange* found = call.launcher().scratch<ImageRange>(1);
+  find_range(call.launcher(), found, shares.data, dtype, given.size(), Among::kAll);
+  const ImageRange range = call.launcher().download(found, 1)[0];
+  for (const u64 image : {range.low, range.high}) {
+    const u64 bits = with_width(dtype.bytes, [&]<class Bits>(Bits) -> u64 {
+      return Bits(KeyOrder<u64>({dtype}).usual_keys<Bits>(image));
+    });
+    require_within("q", RealPerRow{bits, nullptr, dtype}.at<double>(0), {0, 1});
+  }
   return shares;
 }
 
@@ -36,8 +53,10 @@ const Operation kQuantile("quantile", [](Call& call) {
 
   Launcher& launcher = call.start();
   std::vector<std::byte> downloaded;
-  const RealPerRow shares = shares_of(call, q, downloaded);
-  const void* on_device = many_shares(launcher, q.size()) ? call.dense(q).data : nullptr;
+  const bool are_many = many_shares(launcher, q.size());
+  const RealPerRow shares =
+      are_many && !q.on_host ? staged_shares_of(call, q) : shares_of(call, q, downloaded);
+  const void* on_device = !are_many ? nullptr : q.on_host ? call.dense(q).data : shares.data;
   const Rows rows = layout.rows(call);
   const void* keys = layout.dense(call, given).data;
   quantile(launcher, {keys, dtype, rows, shares, q.size(), method, skipna, call.make(result).data,

@@ -11,7 +11,7 @@ struct QuantileRequest {
   const void* keys;
   DType dtype;
   Rows rows;
-  RealPerRow shares;  // each in [0, 1], and readable on the host
+  RealPerRow shares;  // each in [0, 1], and readable on the host unless they are many
   Index share_count;
   Method method;
   bool skipna;

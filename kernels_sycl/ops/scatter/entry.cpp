@@ -1,30 +1,9 @@
 #include "call/lookup.hpp"
 #include "call/values.hpp"
-#include "ops/groups/groups.hpp"
+#include "ops/scatter/scatter.hpp"
 
 namespace sa {
 namespace {
-
-void scatter_reduce(Launcher& launcher, Reductions reductions, Indices index, Index count,
-                    Index size) {
-  if (size == 0 || reductions[0].columns == 0 || (count == 0 && reductions[0].combines)) return;
-  if (count == 0) return segment_reduce(launcher, reductions, {0, size});
-  std::vector<Reduction> rest;
-  for (const Reduction& each : reductions) {
-    const Launcher::Phase phase(launcher);
-    if (!scatter_unsorted(launcher, each, index, count, size)) rest.push_back(each);
-  }
-  if (rest.empty()) return;
-
-  // What is skipped goes to one more slot.
-  Indices slots{nullptr, size > kMax<std::int32_t>};
-  slots.data = launcher.scratch<std::byte>(count * slots.bytes());
-  cap(launcher, slots, index, count, size);
-  sort_with_values(launcher, slots.data, slots.data,
-                   {Kind::kUnsigned, static_cast<u8>(slots.bytes())}, std::bit_width<u64>(size),
-                   count, rest);
-  scatter_sorted(launcher, rest, slots, count, size);
-}
 
 const Operation kScatterReduce("scatter_reduce", [](Call& call) {
   const Array index = call.integers("index");

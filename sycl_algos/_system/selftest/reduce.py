@@ -73,3 +73,21 @@ def cast(queue: Any, source: str, dtype: str) -> Comparisons:
 def host_companions(queue: Any) -> Comparisons:
     values, offsets = np.arange(900, dtype=np.int32), np.arange(0, 901, 9, dtype=np.uint16)
     yield sa.segment_reduce(upload(queue, values), offsets, "max"), values[8::9]
+
+
+@check("first, last, any and all")
+def picks(queue: Any) -> Comparisons:
+    values = hard_keys("int8", 600_000)
+    offsets = np.array([0, 3, 20, 9000, 300_000])
+    for rows in (values, values.reshape(-1, 2)):
+        found = sa.segment_reduce(rows, offsets, ("first", "last", "all"), sycl_queue=queue)
+        every = np.logical_and.reduceat(rows[:300_000], offsets[:-1])
+        yield from zip(found, (rows[offsets[:-1]], rows[offsets[1:] - 1], every), strict=True)
+
+
+@check("a sparse product", "float32", "float64", needs_fp64=True)
+def product(queue: Any, dtype: str) -> Comparisons:
+    vector, offsets = np.arange(-4, 5).astype(dtype), np.array([0, 3, 100, 30_000])
+    indices, weights = np.arange(30_000) * 7 % 9, (np.arange(30_000) % 4).astype(dtype)
+    found = sa.segment_reduce(vector, offsets, indices=indices, weights=weights, sycl_queue=queue)
+    yield found, np.add.reduceat(vector[indices] * weights, offsets[:-1])

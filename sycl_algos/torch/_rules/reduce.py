@@ -30,6 +30,11 @@ def _rows_read(saved: Arguments, owners: Tensor, bags: int, rows: int) -> Tensor
     return (indices + first).where(is_read, -1)
 
 
+def _widened(tensor: Tensor, rank: int) -> Tensor:
+    """With further axes of one element."""
+    return tensor[(..., *[None] * (rank - tensor.ndim))]
+
+
 def _unpooled(grad: Tensor, shape: torch.Size, saved: Arguments) -> Tensor:
     device, bags = grad.device, grad.shape[0]
     weights, values = saved["weights"], saved.get("values")
@@ -48,14 +53,14 @@ def _unpooled(grad: Tensor, shape: torch.Size, saved: Arguments) -> Tensor:
         sizes = library.segment_reduce(values, offsets, "count", **options).clamp(min=1)
         # A size may be beyond what float16 holds.
         wide = torch.promote_types(grad.dtype, torch.float32)
-        grad = grad.to(wide) / (sizes[:, None] if sizes.ndim < grad.ndim else sizes)
+        grad = grad.to(wide) / _widened(sizes, grad.ndim)
 
     if rows is None:
         # Elements before the first segment and after the last get a row of zeros.
         zeros = grad.new_zeros(1, *shape[1:])
         spread = torch.cat([zeros, grad, zeros])[owners + 1]
         if weights is not None:
-            spread = spread * weights.reshape(-1, *[1] * (grad.ndim - 1))
+            spread = spread * _widened(weights, grad.ndim)
     else:
         # Each row pools the segments that read it.
         rows, order = library.sort_by_key(rows, torch.arange(count, device=device))

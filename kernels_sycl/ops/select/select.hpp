@@ -1,0 +1,11 @@
+#pragma once
+
+#include "array/marks.hpp"
+
+namespace sa {
+
+// Items of 1, 2, 4 or 8 bytes get these bits, from the marks' total up to `size`.
+void pad_selection(Launcher& launcher, const Marks& marks, void* items, int item_bytes, Index size,
+                   u64 bits);
+
+}  // namespace sa

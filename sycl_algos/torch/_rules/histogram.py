@@ -1,0 +1,3 @@
+from .rule import Rule
+
+RULES = {"histogram": Rule(("weights",))}
