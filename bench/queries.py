@@ -94,7 +94,7 @@ def _joining(side: str, key: str) -> Query:
     def ours(x: Table, **others: Table) -> Any:
         left, right = sa.join(x[key], others[side][key], index_dtype="int32")
         theirs = tuple(column for name, column in others[side].items() if name != key)
-        return *sa.take(tuple(x.values()), left), *sa.take(theirs, right)
+        return *sa.take(tuple(x.values()), left, check=False), *sa.take(theirs, right, check=False)
 
     return Query(joins_data, ours, lambda pl, x, **others: x.join(others[side], on=key))
 

@@ -12,7 +12,7 @@ from processes import ROOT
 
 import sycl_algos as sa
 from sycl_algos import _native
-from sycl_algos._ops.group_by import GroupOp
+from sycl_algos._ops.group_by import AggregateOp
 
 PLAIN = np.array([0, 1, 2])
 
@@ -159,4 +159,4 @@ def test_stored_pickles_open(release):
 
 
 def test_the_annotations_name_the_table_s_operators():
-    assert set(typing.get_args(GroupOp)) == set(_native.partial_operators())
+    assert set(typing.get_args(AggregateOp)) == set(_native.partial_operators())

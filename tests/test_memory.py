@@ -91,18 +91,31 @@ def test_what_sorts_first_stays_within_its_scratch_limit(pool, family, up, rng):
     """Every row is a group of its own."""
     count = 2**21
     keys, values = up(rng.permutation(count) << 30), up(np.ones(count, "i8"))
+    narrow, pairs = up(np.ones(count, "f4")), up(np.arange(count) // 2 << 30)
     slots, bags, grad = up(rng.permutation(count)), up([0, count]), up(np.ones((1, 1), "f4"))
     for call in (
         lambda: sa.groupby_reduce(keys, values, ("argmax", "median")),
         lambda: sa.groupby_reduce((keys, keys), values, ("argmax", "median")),
         lambda: sa.groupby_reduce(keys, values),
         lambda: sa.scatter_reduce(slots, values, size=count),
+        lambda: sa.aggregate(keys, [(values, "nunique"), (values, "sum")], where=values),
+        lambda: sa.aggregate(keys, [((narrow, narrow), "corr")]),
+        lambda: sa.join(keys, keys),
+        lambda: sa.join(keys, pairs),
         lambda: sa.unique_all(keys),
         lambda: sa.group((keys, keys)),
         lambda: sa.lexsort((keys, keys)),
         lambda: sa.embedding_bag_grad(grad, keys, bags, "mean"),
     ):
         assert pool.scratch(call)[0] <= 64 * count + limit_of_reductions(keys, values)
+
+
+@pytest.mark.parametrize("groups", [100, 2000])
+def test_bins_stay_within_the_reductions_limit(pool, family, up, rng, groups):
+    keys, values = up(rng.integers(0, groups, LARGE, "i2")), up(np.ones(LARGE, "f4"))
+    asked = [(values, op) for op in ("sum", "mean", "max")]
+    used = pool.scratch(lambda: sa.aggregate(keys, asked, where=keys))[0]
+    assert used <= limit_of_reductions(keys, values)
 
 
 @pytest.mark.parametrize("tables", [1, 2**21])

@@ -205,3 +205,33 @@ def test_flashinfer_s_filters(sa, torch, rng):
     )
     theirs = torch.bincount(tokens, minlength=80).cpu() / len(tokens)
     close(drawn_shares(sa, row, top_k=30, top_p=0.9), theirs, 0, 0.01)
+
+
+def test_tables_as_in_pandas(sa, frame):
+    other = pd.DataFrame({"a": [3, 1, 1], "y": [0.5, 1.5, 2.5]})
+    equal(sa.select(frame.a > 1, frame.b), frame[frame.a > 1].b)
+    equal(sa.take(frame.b, [5, 2]), frame.iloc[[5, 2]].b)
+    merged, (left, right) = (
+        frame.merge(other, on="a", how="left"),
+        sa.join(frame.a, other.a, "left"),
+    )
+    equal((sa.take(frame.b, left), sa.take(other.y, right, fill=nan)), (merged.b, merged.y))
+    equal(sa.join(frame.a, other.a, "semi").left, frame[frame.a.isin(other.a)].index)
+    for op in ("first", "last", "nunique"):
+        found = sa.aggregate(frame.a, [(frame.x, op)], skipna=True).values[0]
+        equal(found, frame.groupby("a").x.agg(op))
+    edges = [0, 1, 3, 9]
+    bins = pd.cut(frame.b, edges, right=False, labels=False)
+    equal(sa.searchsorted(edges, frame.b, side="right") - 1, bins)
+
+
+def test_sparse_matrices_as_in_scipy(sa, rng):
+    sparse = pytest.importorskip("scipy.sparse")
+    (row, col), data = rng.integers(0, 60, (2, 200)), rng.integers(1, 9, 200).astype("f4")
+    right, x = sparse.coo_array((data, (row, col)), (60, 60)).tocsr(), np.arange(60, dtype="f4")
+    (rows, indices), data = sa.groupby_reduce((row, col), data)
+    indptr = sa.searchsorted(rows, np.arange(61))
+    equal(indptr, right.indptr)
+    equal((indices, data), (right.indices, right.data))
+    equal(sa.repeat(None, indptr), right.tocoo().row)
+    equal(sa.segment_reduce(x, indptr, indices=indices, weights=data), right @ x)

@@ -262,7 +262,7 @@ def test_worked_cases(queue):
         ((f32(1), [0], "var"), {"dtype": "i8"}, TypeError, "dtype=int64 cannot hold the var"),
         ((f32(1), [0]), {"dtype": "i8", "skipna": True}, TypeError, "skipna cannot find"),
         ((f32(1) * 1j, [0]), {"skipna": True}, TypeError, "does not take skipna"),
-        ((f32(1) * 1j, [0], "std"), {}, TypeError, "which takes 'sum', 'mean' and 'count'"),
+        ((f32(1) * 1j, [0], "std"), {}, TypeError, "which takes 'sum', 'mean', 'count'"),
         ((f32(1), [0], "max"), {"weights": f32(1)}, ValueError, "weights are for op='sum'"),
         ((f32(1), [0]), {"weights": f32(1, 2)}, ValueError, r"weights has shape \(2,\)"),
         (

@@ -36,9 +36,7 @@ def summing(bench: Bench, size: int, count: int, is_hot: bool) -> Iterator[Conte
         lambda: sa.scatter_reduce(by, a, size=count, check=False), near(right), "scatter_reduce"
     )
     if bench.on_cpu:
-        yield bench.by_numpy(
-            "np.bincount", lambda: np.bincount(keys, values, count), near(right)
-        )
+        yield bench.by_numpy("np.bincount", lambda: np.bincount(keys, values, count), near(right))
     elif bench.torch and count > 100 and not is_hot:  # with fewer keys it loses its accuracy
         index, source = bench.tensor(keys), bench.tensor(values)
         yield bench.by_torch(

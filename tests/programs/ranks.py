@@ -114,6 +114,8 @@ def groups():
         for mine in shardings(length):
             keys = rng.choice(hostile(rng, rng.choice([3, 900]), "f4"), length)
             check(keys, exact_values(rng, (length, *next(shapes)), np.dtype(dtype), op), op, mine)
+    for op, mine in itertools.product(["first", "last", "any", "all"], shardings(300)):
+        check(rng.integers(0, 90, 300), rng.integers(0, 3, 300).astype("f2"), op, mine)
     mine, keys = next(shardings(6003)), np.zeros(6003, "f4")
     # Each rank's part of this sum would be rounded in float16.
     check(

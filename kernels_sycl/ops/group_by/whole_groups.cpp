@@ -4,6 +4,7 @@
 #include "group/key_order.hpp"
 #include "ops/group_by/group_by.hpp"
 #include "ops/quantile/quantile.hpp"
+#include "reducer/pairs.hpp"
 
 namespace sa {
 namespace {
@@ -79,16 +80,11 @@ void relate(Launcher& launcher, const Reduction& reduction, Indices order,
   for (int nth = is_scaled ? 0 : 2; nth < 3; ++nth)
     reduce(x + nth * rows, Operator::kSum, sums + nth * count);
   for_each(launcher, "group_by.relate", count,
-           [=, offsets = groups.offsets, ddof = reduction.ddof, dtype = reduction.result_dtype,
-            results = reduction.results](Index group) {
+           [=, offsets = groups.offsets, op = reduction.op, ddof = reduction.ddof,
+            dtype = reduction.result_dtype, results = reduction.results](Index group) {
              const Index size = skipna ? sizes[group] : offsets[group + 1] - offsets[group];
-             Real result = sums[2 * count + group];
-             if (is_scaled) {
-               result /= sycl::sqrt(sums[group]) * sycl::sqrt(sums[count + group]);
-               result = smaller(larger(result, Real{-1}), Real{1});
-             } else {
-               result = size > ddof ? result / static_cast<Real>(size - ddof) : kNan;
-             }
+             const Real result = related(op, sums[group], sums[count + group],
+                                         sums[2 * count + group], size - ddof);
              const bool is_finite =
                  sycl::isfinite(centres[group]) && sycl::isfinite(centres[count + group]);
              store_bits(results, dtype.bytes, group, bits_as(dtype, is_finite ? result : kNan));

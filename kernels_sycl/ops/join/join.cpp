@@ -1,10 +1,10 @@
 #include "ops/join/join.hpp"
 
-#include <random>
-
 #include "array/array.hpp"
 #include "array/walks.hpp"
 #include "ops/join/table.hpp"
+
+#include <unistd.h>
 
 namespace sa {
 namespace {
@@ -42,8 +42,10 @@ RowTable table_of(Launcher& launcher, const KeyTable& left, const KeyTable& righ
   // A table that the cache holds is kept emptier.
   const u64 size = is_direct
                        ? range.high - range.low + 1
-                       : std::bit_ceil<u64>(std::max(2 * rows, std::min<Index>(8 * rows, 1 << 16)));
-  static thread_local std::mt19937_64 seeds(std::random_device{}());
+                       : std::bit_ceil<u64>(std::max(2 * rows, std::min<Index>(4 * rows, 1 << 22)));
+  u64 seed = 0;
+  if (!is_direct && getentropy(&seed, sizeof(seed)))
+    throw std::system_error(errno, std::generic_category(), "no random seed for a hash");
   const RowTable table{columns[0],
                        others,
                        other_count,
@@ -51,8 +53,8 @@ RowTable table_of(Launcher& launcher, const KeyTable& left, const KeyTable& righ
                        launcher.zeros<u32>(size + 1),
                        size,
                        is_direct,
-                       is_direct ? range.low : seeds(),
-                       std::countl_zero(size) + 1,
+                       is_direct ? range.low : seed,
+                       is_direct ? 0 : std::countl_zero(size) + 1,
                        static_cast<u32>(std::bit_ceil<u64>(rows + 1) - 1)};
   table.insert(launcher, rows);
   return table;

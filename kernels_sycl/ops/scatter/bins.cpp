@@ -14,7 +14,6 @@ std::vector<Task> tasks_of(Reductions reductions, Total* totals, Index size) {
 template <class Real>
 struct WriteTotals {
   Task task;
-  Operator op;
   DType dtype;
   void* results;
   bool combines;
@@ -26,7 +25,7 @@ struct WriteTotals {
     const RealPerRow before{held, nullptr, dtype};
     if (!dtype.is_float()) return bits_as(dtype, total.bits + (combines ? before.at<u64>(0) : 0));
     const Real sum = RealPerRow{total.bits, nullptr, task.sum_dtype}.at<Real>(0);
-    if (op == Operator::kMean)
+    if (task.op == Operator::kMean)
       return count ? bits_as(dtype, sum / static_cast<Real>(count)) : missing_bits(dtype);
     return bits_as(dtype, sum + (combines ? before.at<Real>(0) : zero));
   }
@@ -36,13 +35,16 @@ struct WriteTotals {
     if (row < 0 || (combines && count == 0)) return;
     const Total total = task.way == Task::Way::kCount ? Total{} : task.totals[slot];
     u64 bits = combines ? load_bits(results, dtype.bytes, row) : 0;
-    if (op == Operator::kCount) {
+    if (task.op == Operator::kCount) {
       bits = count - total.nans;
     } else if (task.way == Task::Way::kSum) {
       bits = sum_in(total, count - total.nans, bits);
     } else if (task.way == Task::Way::kExtreme) {
       const u64 held = combines ? task.extreme.lift(bits, dtype, bits).at[0] : kMax<u64>;
       bits = task.extreme.template finished<u64>({count ? std::min(total.bits, held) : held}, {});
+    } else if (task.way == Task::Way::kPair) {
+      bits = dtype.bytes == 2 ? bits_as(dtype, __builtin_bit_cast(float, u32(total.bits)))
+                              : total.bits;
     } else if (count == 0) {
       bits = missing_bits(dtype);
     } else {
@@ -82,7 +84,7 @@ void Bins::write(Reductions reductions, const Marks* places) const {
     const Reduction& each = reductions[nth++];
     const auto run = [&]<class Real>(Real) {
       for_each(launcher_, "bins.write", size,
-               WriteTotals<Real>{task, each.op, each.result_dtype, each.results, each.combines,
+               WriteTotals<Real>{task, each.result_dtype, each.results, each.combines,
                                  places && !each.skipna ? -Real{0} : 0, counts,
                                  places ? *places : Marks{}});
     };

@@ -42,6 +42,7 @@ Index local_cells(const Launcher& launcher) {
 template <class Word, Task::Way kWay>
 struct TeamBins {
   static constexpr int kAtOnce = kBytesInFlight / 16, kTouched = limbs_touched(sizeof(Word));
+  static_assert(kAtOnce * SubGroup::kWidest <= kFewestBinnedRows);
   static constexpr DType kFloat{Kind::kFloat, sizeof(Word)};
 
   Slotting slotting;
@@ -151,12 +152,14 @@ struct TeamBins {
     u32* own = cells + (team.rank() & (copies - 1));
     Lanes<u32, kAtOnce> strays = 0;
     u32 stray = 0;
+    const u32 stretch = kAtOnce * team.sub.width();
 #pragma unroll 1
-    for (u32 first = team.rank(); first < count; first += kAtOnce * team.size()) {
+    for (u32 done = team.sub.id() * stretch; done < count; done += kAtOnce * team.size()) {
+      // The last stretch moves back to fit, and skips the rows that it has then in common.
+      const int back = std::max<int>(done + stretch - count, 0);
+      const Index first = mine.begin + done - back + team.sub.lane();
       const auto load = [&](const auto* data) __attribute__((always_inline)) {
-        data += mine.begin;
-        return make_lanes<kAtOnce>(
-            [&](int i) { return data[std::min(first + i * team.size(), count - 1)]; });
+        return make_lanes<kAtOnce>([&](int i) { return data[first + i * team.sub.width()]; });
       };
       Lanes<Word, kAtOnce> words = 0;
       if (kWay == Task::Way::kSum || (kWay == Task::Way::kExtreme && task.way == kWay))
@@ -165,11 +168,11 @@ struct TeamBins {
       stray |= any_bits(strays);
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
-        const u32 row = first + i * team.size();
-        if (slots[i] == size || row >= count) continue;
+        const int step = i * team.sub.width();
+        if (slots[i] == size || team.sub.lane() + step < back) continue;
         u32* cell = own + (slots[i] << copy_bits);
         if (counts) count_one(team, *cell);
-        take(cell + plane, lowest, slots[i], words[i], mine.begin + row);
+        take(cell + plane, lowest, slots[i], words[i], first + step);
       }
     }
     if (stray && counts) GlobalAtomic<u32>(reinterpret_cast<u32&>(counts[size])).store(1);
@@ -286,8 +289,8 @@ bool suit_teams(const Launcher& launcher, std::span<const Task> tasks, Index row
                               ? task.dtype.bytes <= 4
                               : task.way < Task::Way::kFirst || rows <= kMax<u32>;
     const Index bytes = (global_limbs(task) + 1) * sizeof(Index) + tasks.size() * sizeof(Total);
-    return has_code && (fewest_held(task) + 1) * size <= local_cells(launcher) &&
-           bytes * size <= kTableBytes;
+    return has_code && task.way != Task::Way::kPair &&
+           (fewest_held(task) + 1) * size <= local_cells(launcher) && bytes * size <= kTableBytes;
   });
 }
 

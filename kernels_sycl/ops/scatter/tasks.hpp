@@ -47,10 +47,11 @@ struct Slotting {
 };
 
 struct Task {
-  enum class Way : u8 { kCount, kSum, kExtreme, kFirst, kLast };
+  enum class Way : u8 { kCount, kSum, kExtreme, kFirst, kLast, kPair };
 
   // Nothing, if bins cannot serve it.
   static std::optional<Way> way_of(const Reduction& each) {
+    if (each.partner.data) return Way::kPair;
     if (each.columns != 1 || dtype_read(each) != each.dtype) return {};
     const bool skips = each.skipna && each.dtype.has_nan() && each.values;
     if (skips && each.dtype.kind == Kind::kTime) return {};
@@ -65,20 +66,26 @@ struct Task {
 
   Task(const Reduction& each, Total* totals)
       : way(*way_of(each)),
+        op(each.op),
         values(each.values),
         dtype(each.dtype),
         sum_dtype(!each.result_dtype.is_float()
                       ? DType{}
                       : DType{Kind::kFloat, std::max<u8>(each.result_dtype.bytes, 4)}),
-        skips_nan(each.skipna && dtype.is_float()),
+        skips_nan(each.skipna && (dtype.is_float() || way == Way::kPair)),
+        partner(each.partner),
+        ddof(each.ddof),
         extreme(each),
         totals(totals) {}
 
   Way way;
+  Operator op;
   const void* values;
   DType dtype;
-  DType sum_dtype;  // what the bits of a sum's Total are
+  DType sum_dtype;  // what the bits of a sum's or a pair's Total are
   bool skips_nan;
+  RealPerRow partner;
+  Index ddof;
   Extreme<u64> extreme;
   Total* totals;  // an extreme's bits are its code, and the first's or the last's its position
 };
