@@ -81,7 +81,7 @@ def joins_data(shrink: int) -> Tables:
     pools = [rng.permutation(count + count // 10).astype(np.int32) for count in counts]
 
     def table(length: int, columns: int, is_left: bool) -> Table:
-        made = {}
+        made: Table = {}
         for nth, (pool, count) in enumerate(zip(pools[:columns], counts, strict=False), 1):
             keys = rng.permutation(np.resize(pool[:count] if is_left else pool[-count:], length))
             made |= {f"id{nth}": keys, f"id{nth + 3}": keys.copy()}

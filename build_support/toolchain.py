@@ -28,7 +28,7 @@ from .releases import (
 )
 from .targets import choose_targets, oldest_ptx
 
-CORE_MINUTES = {"intel": 7, "nvidia": 4, "amd": 4}  # of a clean build; AMD's for one architecture
+CORE_MINUTES = {"intel": 9, "nvidia": 7, "amd": 7}  # of a clean build; AMD's for one architecture
 USEFUL_CORES = 8
 # See kernels_sycl/runtime/images.cpp.
 WRAPS = [f"-Wl,--wrap=__sycl_{verb}_lib" for verb in ("register", "unregister")]

@@ -175,7 +175,7 @@ def test_first_last_any_and_all(rng, queue, kind, row):
             own = numbers[offsets[nth] : offsets[nth + 1]][(slice(None), *column)]
             own = own[own == own] if skipna else own
             right = [own[0], own[-1]] if len(own) else [by_value(missing)] * 2
-            right += [] if is_time else [own.any(), own.all()]
+            right += [] if is_time else [(own != 0).any(), (own != 0).all()]
             for result, value in zip(found, right, strict=True):
                 np.testing.assert_array_equal(by_value(result)[(nth, *column)], value)
         assert [each.dtype for each in found] == [kind, kind, bool, bool][: len(ops)]

@@ -64,6 +64,8 @@ def test_a_small_run(queue, tmp_path):
         "reduce",
         "bags",
         "groups",
+        "tables",
+        "queries",
         "bounds",
         "libraries",
         "overhead",

@@ -67,7 +67,7 @@ REFUSALS = [
     ("reduce_by_segment", [ROW, ROW, "mode"], {}, ValueError, "op .* not 'mode'"),
     ("groupby_reduce", [ROW, ROW * 1j, "max"], {}, TypeError, "values has dtype complex128"),
     ("groupby_reduce", [ROW * 1j, ROW], {}, TypeError, "keys has dtype complex128"),
-    ("segment_reduce", [np.ones((1, 1, 1)), [0]], {}, ValueError, r"values has shape \(1, 1, 1\)"),
+    ("segment_reduce", [np.ones(()), [0]], {}, ValueError, r"values has shape \(\)"),
     ("segment_reduce", [ROW, [0], "mean"], {"dtype": "i4"}, TypeError, "dtype=int32 cannot hold"),
     ("segment_reduce", [ROW, [0], "argmin"], {"dtype": "f4"}, TypeError, "dtype must be int32"),
     ("run_length_encode", [["a"]], {}, TypeError, "keys has dtype"),

@@ -117,7 +117,7 @@ def test_a_tracer_is_told_its_results_with_their_sizes_left_open(front, queue, n
         # A size that is not open is 0 or 1, as PyTorch has it, or else an argument's value or the
         # length of a list.
         values = [*arguments.values(), *(len(x) for x in arguments.values() if type(x) is list)]
-        fixed = {0, 1, *(n + more for n in values if type(n) is int for more in (0, -1))}
+        fixed = {0, 1, *(n + more for n in values if type(n) is int for more in (-1, 0, 1))}
         for node, result, right in zip(output.args[0], results, call.results, strict=bool(results)):
             assert_same(result, right)
             stated = node.meta["val"]

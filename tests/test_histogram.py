@@ -11,7 +11,9 @@ pytestmark = pytest.mark.usefixtures("family")
 
 def counted(keys, edges, weights=None):
     """By comparisons alone, since NumPy refuses edges that coincide."""
-    keys, edges = by_value(keys) + 0, by_value(edges) + 0
+    keys, edges = (
+        x.view("u1").clip(0, 1) if x.dtype == bool else by_value(x) for x in (keys, edges)
+    )
     bins = np.searchsorted(edges, keys, "right") - 1 - (keys == edges[-1])
     inside = (bins >= 0) & (bins < len(edges) - 1)
     return np.bincount(bins[inside], None if weights is None else weights[inside], len(edges) - 1)

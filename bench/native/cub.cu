@@ -94,7 +94,8 @@ int select_flagged(const float* values, const bool* flags, float* kept, int* fou
 
 int histogram_even(const float* values, int* counts, int bins, int count) {
   return run([&](void* temp, std::size_t& bytes) {
-    return cub::DeviceHistogram::HistogramEven(temp, bytes, values, counts, bins + 1, 0.f, 1.f, count);
+    return cub::DeviceHistogram::HistogramEven(temp, bytes, values, counts, bins + 1, 0.f, 1.f,
+                                               count);
   });
 }
 

@@ -160,7 +160,8 @@ struct Checker {
 #pragma unroll 1
       for (Index i = std::max(mine.begin, table_begins[table]) + group.rank(); i < end;
            i += group.size()) {
-        const Index own = first_where(table, stop, [&](Index t) { return table_begins[t + 1] > i; });
+        const Index own =
+            first_where(table, stop, [&](Index t) { return table_begins[t + 1] > i; });
         T& index = static_cast<T*>(request.indices.data)[i];
         const Index rows = request.rows_per_table[own];
         if (is_good(index, rows)) continue;

@@ -55,31 +55,29 @@ struct Products {
            !job.combines;
   }
 
+  // A stretch's terms go to local memory, so that neighbouring lanes load neighbouring indices.
   // Those that are skipped, and those from `left` on, are the sum's identity.
-  template <int kCount>
-  SA_INLINE void fetch(Lanes<u32, 4> (&words)[kCount], Index first, int left) const {
-    constexpr int kItems = 4 * kCount;
-    const auto load = [&]<class T>(T* items, const T* data) __attribute__((always_inline)) {
-      if (left >= kItems) return load_blocked<kItems>(items, data + first);
+  SA_INLINE void stage(const SubGroup& sub, Fields<float, 1>* staged, Index first, int left) const {
+    constexpr int kAtOnce = kBytesInFlight / 8;
+#pragma unroll 1
+    for (int part = 0; part < kTailBits; part += kAtOnce) {
+      const int own = part * sub.width() + sub.lane();
+      u32 found[kAtOnce];
+      indices.typed([&]<class T>(const T* data) {
+        load_padded(found, sub.width(), left - own, rows, [&](int i) -> u32 {
+          return std::min<std::make_unsigned_t<T>>(data[first + own + i], rows);
+        });
+      });
+      float terms[kAtOnce], factors[kAtOnce];
+      load_padded(factors, sub.width(), weights ? left - own : 0, 1.0f,
+                  [&](int i) { return weights[first + own + i]; });
 #pragma unroll
-      for (int i = 0; i < kItems; ++i) items[i] = i < left ? data[first + i] : -1;
-    };
-    u32 found[kItems];
-    indices.typed([&]<class T>(const T* data) {
-      T given[kItems];
-      load(given, data);
+      for (int i = 0; i < kAtOnce; ++i) terms[i] = found[i] < rows ? values[found[i]] : 0;
 #pragma unroll
-      for (int i = 0; i < kItems; ++i) found[i] = std::min<std::make_unsigned_t<T>>(given[i], rows);
-    });
-    float terms[kItems], factors[kItems];
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) terms[i] = found[i] < rows ? values[found[i]] : -0.0f;
-    if (weights) {
-      load(factors, weights);
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) terms[i] = found[i] < rows ? terms[i] * factors[i] : -0.0f;
+      for (int i = 0; i < kAtOnce; ++i)
+        staged[padded(own + i * sub.width())] = {found[i] < rows ? terms[i] * factors[i] : -0.0f};
     }
-    __builtin_memcpy(words, terms, sizeof(terms));
+    sub.sync();
   }
 
   const float* values;
@@ -138,6 +136,7 @@ struct ReduceTiles {
     int at = 0;
 #pragma unroll 1
     do {
+      if constexpr (kOfProducts) products.stage(sub, local.staged, tile.begin + at, size - at);
       // Scan each lane's elements.
       Open<Value> open{identity_of<Op, 1>(), kHoldsAll ? 0 : ends.advance(at)};
 #pragma unroll 1
@@ -146,7 +145,10 @@ struct ReduceTiles {
         typename Elements::Words words[kAtOnce / kLanes];
         u32 found = low_bits(kAtOnce);
         if constexpr (kOfProducts) {
-          products.fetch(words, tile.begin + own, size - own);
+#pragma unroll
+          for (int i = 0; i < kAtOnce / kLanes; ++i)
+            words[i] = make_lanes<kLanes>(
+                [&](int lane) { return same_bits<u32>(mine[part + i * kLanes + lane].at[0]); });
         } else {
           found = elements.fetch(words, tile.begin + own, job.results ? size - own : 0);
         }

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <sycl/sycl.hpp>
-
 #include "core/operators.hpp"
 #include "group/lanes.hpp"
+#include "group/load.hpp"
 
 namespace sa {
 

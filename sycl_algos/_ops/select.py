@@ -9,7 +9,7 @@ __all__ = ["Selection", "select"]
 
 class Selection(NamedTuple):
     values: Any
-    count: Any  # type: ignore[assignment]
+    count: Any
 
 
 def _selected(parts: Parts, arguments: Arguments, describe: Describe) -> Any:

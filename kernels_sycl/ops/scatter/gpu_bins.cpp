@@ -99,6 +99,7 @@ struct TeamBins {
 
   SA_INLINE u32 lowest_held(const Team& team, Range mine) const {
     if (kWay != Task::Way::kSum || held == static_cast<u32>(limbs_of(task.dtype))) return 0;
+    if (!task.dtype.is_float()) return kSpecials;
     const Index row = mine.begin + mine.size() * team.rank() / team.size();
     const u32 own = term_of(words_of<1>([&](const auto* data) { return data[row]; })).limb;
     return std::max(team.reduce(own, 0u, Larger{}) + kTouched, held) - held;
@@ -109,29 +110,45 @@ struct TeamBins {
                                 amount);
   }
 
+  // It gives what must be carried to the next limb.
+  static SA_INLINE int add_locally(u32& cell, int amount) {
+    const u32 before = LocalAtomic<u32>(cell).fetch_add(amount), after = before + amount;
+    const bool wraps = static_cast<int>((before ^ after) & (amount ^ after)) < 0;
+    return wraps ? (amount < 0 ? -1 : 1) * (1 << (32 - kLimbBits)) : 0;
+  }
+
   // `cell` is the slot's in the lowest limb that is held.
-  SA_INLINE void add(u32* cell, u32 lowest, u32 slot, u32 limb, int amount) const {
-#pragma unroll 1
-    for (; limb - lowest < held; ++limb) {
-      const u32 before =
-          LocalAtomic<u32>(cell[(limb - lowest) * (slotting.size << copy_bits)]).fetch_add(amount);
-      const u32 after = before + amount;
-      if (static_cast<int>((before ^ after) & (amount ^ after)) >= 0) [[likely]]
+  SA_INLINE void add(u32* cell, u32 lowest, u32 slot, Term term) const {
+    const u32 plane = slotting.size << copy_bits;
+    int amounts[kTouched];
+    Word rest = term.magnitude >> (kLimbBits - term.shift);
+    int digit = term.magnitude << term.shift & kLimbMask;
+#pragma unroll
+    for (int i = 0; i < kTouched; ++i, digit = rest & kLimbMask, rest >>= kLimbBits)
+      amounts[i] = term.is_negative ? -digit : digit;
+    // No branch lies between these, so that they overlap.
+    if (term.limb - lowest <= held - kTouched) [[likely]] {
+      int carries = 0;
+#pragma unroll
+      for (int i = 0; i < kTouched; ++i)
+        carries |= amounts[i] = add_locally(cell[(term.limb - lowest + i) * plane], amounts[i]);
+      if (!carries) [[likely]]
         return;
-      amount = (amount < 0 ? -1 : 1) * (1 << (32 - kLimbBits));
+      ++term.limb;
     }
-    add_globally(slot, limb, amount);
+#pragma unroll 1
+    for (int i = 0; i < kTouched; ++i) {
+      u32 limb = term.limb + i;
+      int amount = lane_of(load_lanes<int, kTouched>(amounts), i);
+      for (; amount && limb - lowest < held; ++limb)
+        amount = add_locally(cell[(limb - lowest) * plane], amount);
+      if (amount) add_globally(slot, limb, amount);
+    }
   }
 
   SA_INLINE void take(u32* cell, u32 lowest, u32 slot, Word bits, u32 row) const {
     if constexpr (kWay == Task::Way::kSum) {
-      const Term term = term_of(bits);
-      Word rest = term.magnitude >> (kLimbBits - term.shift);
-      int amount = term.magnitude << term.shift & kLimbMask;
-#pragma unroll
-      for (int i = 0; i < kTouched; ++i, amount = rest & kLimbMask, rest >>= kLimbBits) {
-        if (amount) add(cell, lowest, slot, term.limb + i, term.is_negative ? -amount : amount);
-      }
+      add(cell, lowest, slot, term_of(bits));
     } else if constexpr (kWay == Task::Way::kExtreme) {
       // The cells start as zeros, so they hold the greatest complement.
       const u32 code = task.way == Task::Way::kExtreme

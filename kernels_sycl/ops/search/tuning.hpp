@@ -8,7 +8,7 @@ namespace sa {
 struct SearchTuning : Tuning {
   Index keys_per_cell = tuned("search.keys_per_cell", 32, 16, {4, 1024});
   Index fewest_cells = tuned("search.fewest_cells", 256, 4096, kThreshold);
-  Index most_cells = tuned("search.most_cells", 1 << 19, 1 << 21, {16, 1 << 22});
+  Index most_cells = tuned("search.most_cells", 1 << 19, 1 << 22, {16, 1 << 22});
 };
 
 }  // namespace sa
