@@ -22,6 +22,8 @@ class SubGroup {
   SA_INLINE int id() const { return rank_ / 32; }
   SA_INLINE int rank_in_group() const { return rank_; }
   SA_INLINE void sync() const { __nvvm_bar_warp_sync(kAll); }
+  // Lanes that have parted in a loop may otherwise run one by one from then on.
+  SA_INLINE void rejoin() const { sync(); }
   SA_INLINE Mask ballot(bool vote) const { return __nvvm_vote_ballot_sync(kAll, vote); }
 
   // The lanes whose `digit`, which is below 256, equals this lane's.
@@ -56,6 +58,8 @@ class SubGroup {
   SA_INLINE int lane() const { return handle_.get_local_linear_id(); }
   SA_INLINE int id() const { return handle_.get_group_linear_id(); }
   SA_INLINE int rank_in_group() const { return id() * width() + lane(); }
+
+  SA_INLINE void rejoin() const {}
 
   SA_INLINE void sync() const {
 #ifdef __AMDGCN__

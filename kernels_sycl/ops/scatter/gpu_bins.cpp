@@ -186,10 +186,12 @@ struct TeamBins {
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
         const int step = i * team.sub.width();
-        if (slots[i] == size || team.sub.lane() + step < back) continue;
-        u32* cell = own + (slots[i] << copy_bits);
-        if (counts) count_one(team, *cell);
-        take(cell + plane, lowest, slots[i], words[i], first + step);
+        if (slots[i] != size && team.sub.lane() + step >= back) {
+          u32* cell = own + (slots[i] << copy_bits);
+          if (counts) count_one(team, *cell);
+          take(cell + plane, lowest, slots[i], words[i], first + step);
+        }
+        team.sub.rejoin();
       }
     }
     if (stray && counts) GlobalAtomic<u32>(reinterpret_cast<u32&>(counts[size])).store(1);
