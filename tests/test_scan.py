@@ -150,7 +150,7 @@ def test_worked_cases(queue):
         ([1], {"keys": [0, 0]}, ValueError, "there are 2 keys"),
         ([1], {"offsets": [0, 2]}, ValueError, r"offsets\[1\] is 2"),
         ([[1]], {"offsets": [0], "axis": 1}, ValueError, "run along axis 0"),
-        ([[[1]]], {"offsets": [0]}, ValueError, r"values has shape \(1, 1, 1\)"),
+        (1, {"offsets": [0]}, ValueError, r"values has shape \(\)"),
         ([1], {"axis": 1}, ValueError, "axis 1 is out of bounds"),
     ],
 )

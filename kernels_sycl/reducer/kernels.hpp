@@ -125,7 +125,7 @@ class ReducerOf final : public Reducer {
   static void across_columns(Launcher& launcher, const char* name, const ReduceJob& job,
                              Range tiles, const Members&... members) {
     const Index strips = ceil_div<Index>(job.columns.size(), Kernel::kLanes);
-    const int size = workers_size<Kernel>(launcher, ReduceColumns<Op, 0>::kMaxGroupSize);
+    const int size = workers_size<Kernel>(launcher, Kernel::kMaxGroupSize);
     launch<Workers>(launcher, name, {ceil_div<Index>(tiles.size() * strips, size), size},
                     Kernel{members..., tiles, strips});
   }

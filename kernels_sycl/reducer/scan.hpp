@@ -165,6 +165,7 @@ struct ScanColumns : ScanKernel<Op> {
   static constexpr int kLanes =
       kOnGpu ? lanes_across(sizeof(typename Op::Value)) : CpuKernel<Op>::kLanes;
   static constexpr int kStrip = kOnGpu ? kLanes : 128, kVectors = kStrip / kLanes, kBranch = 64;
+  static constexpr int kMaxGroupSize = 128, kResidentGroups = 4;
   using Elements = Reader<Op, kLanes, kOnGpu>;
 
   Range tiles;
