@@ -8,11 +8,15 @@ from processes import python, succeeded
 pytestmark = [pytest.mark.portability, pytest.mark.usefixtures("on_intel_cpu")]
 
 # Compiling for wide sub-groups is slow on a CPU, so one dtype goes down every path.
-ONE_DTYPE = r"float32(?!, (prod|mean|log))|bounds \(int32|group-by|strides|passes \(int32"
+ONE_DTYPE = (
+    r"(?<!covariance \()float32(?!, (prod|mean|log))|bounds \(int32|group-by|strides|passes \(int32"
+)
+# These checks of float32 would bring in further operators.
+NO_OTHERS = "".join(rf"(?<!{each} \()" for each in ("bags", "aggregate", "covariance", "product"))
 # All operators share their sub-group code, and on wide ones each takes minutes to compile.
-ONE_OPERATOR = r"(?<!bags \()float32(\)|, sum)|bounds \(int32|strides|passes \(int32"
+ONE_OPERATOR = NO_OTHERS + r"float32(\)|, sum)|bounds \(int32|strides|passes \(int32"
 # At the widest, only a group-by reaches that code.
-ONE_REDUCTION = r"(?<!bags \()float32\)|bounds \(int32|group-by|strides|passes \(int32"
+ONE_REDUCTION = NO_OTHERS + r"float32\)|bounds \(int32|group-by|strides|passes \(int32"
 
 
 def run_selftest(device, only, **environment):
@@ -24,7 +28,7 @@ sys.exit(selftest({device}, only={only!r}))
     # The runtime's cache of compiled kernels does not know the settings that they were made under.
     environment |= {"SYCL_ALGOS_LOG": "launch", "SYCL_CACHE_PERSISTENT": "0"}
     process = python("-c", program, timeout=2400, **environment)
-    assert re.search(r"\n\d\d passed, 0 failed", succeeded(process))
+    assert re.search(r"\n\d\d+ passed, 0 failed", succeeded(process))
     return lambda field: set(map(int, re.findall(rf" {field}=(\d+)", process.stderr)))
 
 
