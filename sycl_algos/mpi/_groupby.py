@@ -47,7 +47,10 @@ def groupby_reduce(
     """
     where = {"device": device, "sycl_queue": sycl_queue}
     if not isinstance(op, str) or not (partial_op := _PARTIAL_OPS.get(op)):
-        raise ValueError(f"groupby_reduce: sycl_algos.mpi does not take op={op!r}")
+        taken = ", ".join(repr(name) for name, partial in _PARTIAL_OPS.items() if partial)
+        raise ValueError(
+            f"groupby_reduce: sycl_algos.mpi does not take op={op!r}; op must be one of {taken}"
+        )
     if key_parts(keys):
         raise TypeError("groupby_reduce: sycl_algos.mpi does not take a tuple of key columns")
     if (comm := communicator(comm)).Get_size() == 1:
