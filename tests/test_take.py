@@ -17,6 +17,16 @@ def test_any_row_and_any_shape_of_indices(rng, queue, kind, row):
         assert_same(sa.take(column, indices, fill=1, device=queue), with_fill[indices, ...])
 
 
+def test_more_columns_than_one_launch_takes(rng, queue):
+    kinds = ["i1", "f2", "i4", "f8", "c16"] * 3
+    columns, indices = (
+        tuple(rng.integers(1, 99, 50).astype(x) for x in kinds),
+        rng.integers(-1, 50, 9000),
+    )
+    for found, column in zip(sa.take(columns, indices, device=queue), columns, strict=True):
+        assert_same(found, np.append(column, column[:1] * 0)[indices])
+
+
 def test_each_column_has_its_fill(queue):
     times = np.array(["2020-01-01", "2021-01-01"], "M8[D]")
     columns = np.float32([1, 2]), times, np.array(["ab", "c"])

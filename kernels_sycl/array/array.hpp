@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <span>
 #include <vector>
 
 #include "core/rows.hpp"
@@ -42,6 +43,17 @@ struct Fill {
 // to[i] = from[positions[i]], for items of any size; or `fill`, for a position outside `items`.
 void gather(Launcher& launcher, void* to, const void* from, Indices positions, Index count,
             Index item_bytes, Index items = kMax<Index>, Fill fill = {});
+
+struct GatheredColumn {
+  void* to;
+  const void* from;
+  Index item_bytes;
+  Fill fill;
+};
+
+// The same for several columns. A CPU then reads the positions once.
+void gather(Launcher& launcher, std::span<const GatheredColumn> columns, Indices positions,
+            Index count, Index items);
 
 // The width of items that one load can move between those arrays, or else 0.
 inline int word_bytes(const void* to, const void* from, Index item_bytes) {

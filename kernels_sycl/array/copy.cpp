@@ -133,6 +133,38 @@ struct Gathering {
   }
 };
 
+// Columns of single words, a cache's worth of positions at a time.
+struct GatheringColumns {
+  static constexpr int kMost = 8, kAtOnce = 2048;
+
+  GatheredColumn columns[kMost];
+  int column_count;
+  Indices positions;
+  Index count;
+  Index block;
+  u64 items;
+
+  void operator()(const Solo& solo) const {
+    const Range mine = block_of(solo.id(), block, count);
+    for (Index first = mine.begin; first < mine.end; first += kAtOnce) {
+      const Index end = std::min(first + kAtOnce, mine.end);
+      for (const GatheredColumn& column : std::span(columns, column_count)) {
+        with_width(column.item_bytes, [&]<class Bits>(Bits) {
+          positions.typed([&, limit = items](const auto* data) {
+            Bits* to = static_cast<Bits*>(column.to);
+            const Bits *from = static_cast<const Bits*>(column.from), fill = column.fill.low;
+#pragma unroll 4
+            for (Index i = first; i < end; ++i) {
+              const u64 item = data[i];
+              to[i] = *(item < limit ? from + item : &fill);
+            }
+          });
+        });
+      }
+    }
+  }
+};
+
 }  // namespace
 
 void copy(Launcher& launcher, void* to, const void* from, std::vector<CopyAxis> axes,
@@ -200,6 +232,25 @@ void gather(Launcher& launcher, void* to, const void* from, Indices positions, I
                    Gathering<Bits>{static_cast<Bits*>(to), static_cast<const Bits*>(from),
                                    positions, words, cells, block, static_cast<u64>(items), fill});
   });
+}
+
+void gather(Launcher& launcher, std::span<const GatheredColumn> columns, Indices positions,
+            Index count, Index items) {
+  GatheringColumns together{{}, 0, positions, count, worker_block(launcher, count), u64(items)};
+  const auto flush = [&] {
+    launch<Solo>(launcher, "gather.columns", {ceil_div(count, together.block), 1}, together);
+    together.column_count = 0;
+  };
+  for (const GatheredColumn& each : columns) {
+    if (launcher.gpu_kernels() || columns.size() == 1 ||
+        !word_bytes(each.to, each.from, each.item_bytes)) {
+      gather(launcher, each.to, each.from, positions, count, each.item_bytes, items, each.fill);
+      continue;
+    }
+    together.columns[together.column_count++] = each;
+    if (together.column_count == GatheringColumns::kMost) flush();
+  }
+  if (together.column_count) flush();
 }
 
 void truncate(Launcher& launcher, void* to, DType to_dtype, Side* sides, const void* from,

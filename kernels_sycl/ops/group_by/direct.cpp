@@ -32,8 +32,8 @@ std::vector<Digit> digits_of(Launcher& launcher, const GroupByRequest& request, 
     if ((order.dtype.kind == Kind::kBool && high > 1) ||
         (order.dtype.kind == Kind::kTime && low == 0))
       return {};
-    if (high - low >= 1 << 30 ||
-        !Bins::suit(launcher, request.reductions, rows, size *= high - low + 1))
+    if (high - low >= 1 << 30 || !Bins::suit(launcher, request.reductions, rows,
+                                             columns[0].order.dtype.bytes, size *= high - low + 1))
       return {};
     const u64 flip = as_integer(order.dtype).kind == Kind::kSigned ? sign : 0;
     digits.push_back({data, order.dtype.bytes, low ^ flip, static_cast<u32>(high - low + 1)});
@@ -46,7 +46,7 @@ std::vector<Digit> digits_of(Launcher& launcher, const GroupByRequest& request, 
 bool group_directly(Launcher& launcher, const GroupByRequest& request, Index* inverse) {
   const auto is_float = [](const KeyColumn& each) { return each.order.dtype.is_float(); };
   if (std::ranges::any_of(request.keys.columns, is_float) ||
-      !Bins::suit(launcher, request.reductions, request.keys.rows, 1))
+      !Bins::suit(launcher, request.reductions, request.keys.rows, 1, 1))
     return false;
   for (const Among among : {Among::kSample, Among::kAll}) {
     const Launcher::Phase phase(launcher);

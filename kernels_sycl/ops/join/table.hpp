@@ -142,9 +142,33 @@ struct RowTable {
     return entry;
   }
 
+  // A solo's loop for the left side, which has nothing to overlap.
+  void find_directly(Launcher& launcher, Index rows, void* matches, int bytes) const {
+    const Index block = worker_block(launcher, rows);
+    launch<Solo>(
+        launcher, "join.look_up", {ceil_div(rows, block), 1}, [=, *this](const Solo& solo) {
+          const Range mine = block_of(solo.id(), block, rows);
+          const u32* table = entries;
+          const u64 least = origin, end = size;
+          with_width(first.bytes, [&]<class Bits>(Bits) {
+            const Bits* keys = static_cast<const Bits*>(first.keys[kLeftHand]);
+            first.order.specialised([&](auto image_of) {
+              const auto fill = [&]<class Match>(Match* to) {
+#pragma unroll 4
+                for (Index i = mine.begin; i < mine.end; ++i)
+                  to[i] = table[std::min<u64>(image_of(u64{keys[i]}) - least, end)];
+              };
+              bytes == 1 ? fill(static_cast<bool*>(matches)) : fill(static_cast<u32*>(matches));
+            });
+          });
+        });
+  }
+
   // For each row of a side: the row that stands for its key, plus 1; or 0. With `bytes` 1, just
   // whether there is one.
   void find(Launcher& launcher, Hand hand, Index rows, void* matches, int bytes) const {
+    if (is_direct && hand == kLeftHand && !launcher.gpu_kernels())
+      return find_directly(launcher, rows, matches, bytes);
     for_some_rows(launcher, "join.find", hand, rows,
                   [=, *this]<class Group>(const Group&, auto row, const u64* codes) {
                     constexpr int kRows = kAtOnce<Group>;

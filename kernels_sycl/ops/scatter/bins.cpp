@@ -56,13 +56,15 @@ struct WriteTotals {
 
 }  // namespace
 
-bool Bins::suit(const Launcher& launcher, Reductions reductions, Index rows, Index size) {
+bool Bins::suit(const Launcher& launcher, Reductions reductions, Index rows, Index key_bytes,
+                Index size) {
   const auto is_served = [](const Reduction& each) { return Task::way_of(each).has_value(); };
   if (rows < kFewestBinnedRows || size > std::min<Index>(rows / kRowsPerSlot, 1 << 30) ||
       !std::ranges::all_of(reductions, is_served))
     return false;
-  return (launcher.gpu_kernels() ? suit_teams : suit_solos)(
-      launcher, tasks_of(reductions, nullptr, 0), rows, size);
+  const std::vector<Task> tasks = tasks_of(reductions, nullptr, 0);
+  return launcher.gpu_kernels() ? suit_teams(launcher, tasks, rows, size)
+                                : suit_solos(launcher, tasks, rows, key_bytes, size);
 }
 
 Bins::Bins(Launcher& launcher, std::span<const Digit> digits, Mask where, Index rows,

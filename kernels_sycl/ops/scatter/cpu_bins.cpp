@@ -9,12 +9,12 @@ namespace {
 // A table has a slot for the skipped rows, and keeps off its neighbours' cache lines.
 constexpr Index table_length(Index size) { return size + 17; }
 
-Index parts_for(std::span<const Task> tasks, Index rows, Index size) {
-  Index each = sizeof(u32), shared = sizeof(Index), read = 1;
+Index parts_for(std::span<const Task> tasks, Index rows, Index key_bytes, Index size) {
+  Index each = sizeof(u32), shared = sizeof(Index), read = key_bytes;
   for (const Task& task : tasks) {
     each += SoloTask(task, rows).words() * sizeof(u64) + task.skips_nan * sizeof(u32);
     shared += sizeof(Total) + (task.way == Task::Way::kPair) * sizeof(SoloTask::Four);
-    if (task.values) read = std::max<Index>(read, 1 + task.dtype.bytes);
+    if (task.values) read = std::max<Index>(read, key_bytes + task.dtype.bytes);
   }
   const Index room =
       (kTableBytes + rows * read / kTableShare - shared * size) / (each * table_length(size));
@@ -93,13 +93,14 @@ struct SoloBins {
 
 }  // namespace
 
-bool suit_solos(const Launcher& launcher, std::span<const Task> tasks, Index rows, Index size) {
-  return launcher.device().has_fp64 && parts_for(tasks, rows, size) > 0;
+bool suit_solos(const Launcher& launcher, std::span<const Task> tasks, Index rows, Index key_bytes,
+                Index size) {
+  return launcher.device().has_fp64 && parts_for(tasks, rows, key_bytes, size) > 0;
 }
 
 void bin_by_solos(Launcher& launcher, const Slotting& slotting, std::span<const Task> tasks,
                   Index* counts) {
-  const Index parts = parts_for(tasks, slotting.rows, slotting.size);
+  const Index parts = parts_for(tasks, slotting.rows, slotting.first.bytes, slotting.size);
   const Index length = table_length(slotting.size), entries = parts * length;
   std::vector<SoloTask> own;
   for (const Task& task : tasks) {

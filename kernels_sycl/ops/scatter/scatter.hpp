@@ -28,7 +28,8 @@ struct Total {
 // Reductions into few slots, in one read and with no sort.
 class Bins {
  public:
-  static bool suit(const Launcher& launcher, Reductions reductions, Index rows, Index size);
+  static bool suit(const Launcher& launcher, Reductions reductions, Index rows, Index key_bytes,
+                   Index size);
 
   // The first digit is the most significant. `where` may be absent. A row with a digit that is not
   // below its span is a stray, and is skipped.

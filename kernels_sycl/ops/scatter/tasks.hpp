@@ -91,7 +91,8 @@ struct Task {
 };
 
 // Both fill the counts, and the tasks' totals.
-bool suit_solos(const Launcher& launcher, std::span<const Task> tasks, Index rows, Index size);
+bool suit_solos(const Launcher& launcher, std::span<const Task> tasks, Index rows, Index key_bytes,
+                Index size);
 void bin_by_solos(Launcher& launcher, const Slotting& slotting, std::span<const Task> tasks,
                   Index* counts);
 bool suit_teams(const Launcher& launcher, std::span<const Task> tasks, Index rows, Index size);

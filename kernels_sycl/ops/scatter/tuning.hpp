@@ -16,6 +16,6 @@ struct BinsTuning : Tuning {
 inline constexpr Index kFewestBinnedRows = 2048, kRowsPerSlot = 4;
 inline constexpr Index kShortestPart = 1 << 15, kMostParts = 64;
 // The tables may take so much, and the rows' bytes over the share.
-inline constexpr Index kTableBytes = 15 << 20, kTableShare = 24;
+inline constexpr Index kTableBytes = 15 << 20, kTableShare = 21;
 
 }  // namespace sa

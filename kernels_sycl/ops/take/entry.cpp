@@ -40,11 +40,13 @@ const Operation kTake("take", [](Call& call) {
   if (check && give_bad_index(call, positions, indices.size(), columns.rows)) return;
   columns.stage(call);
   for (Result* each : columns.results) call.make(*each);
-  for (int nth = 0; nth < count; ++nth) {
-    const Array& from = columns.arrays[nth];
-    gather(launcher, columns.results[nth]->work.data, from.data, positions, indices.size(),
-           columns.row_bytes(from), columns.rows, fills[nth]);
+  std::vector<GatheredColumn> moved;
+  for (std::size_t nth = 0; const Array& from : columns.arrays) {
+    moved.push_back(
+        {columns.results[nth]->work.data, from.data, columns.row_bytes(from), fills[nth]});
+    ++nth;
   }
+  gather(launcher, moved, positions, indices.size(), columns.rows);
 });
 
 }  // namespace
