@@ -8,7 +8,7 @@ CPP := $(shell find kernels_sycl plugin bench checks tests -name '*.[ch]pp' -o -
 # The name changes with the targets, so asking for others builds again.
 INSTALLED := $(VENV)/.installed-$(firstword $(shell echo '$(SYCL_ALGOS_TARGETS)' | cksum))
 
-.PHONY: demo test test-2026 test-numba-dpex test-without-fp64 cross-build check-intel-gpus
+.PHONY: demo test test-2026 test-numba-dpex test-without-fp64 cross-build check-intel-gpus judges
 .PHONY: sanitize install linters lint format clean
 
 demo: install
@@ -16,6 +16,10 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(PYTEST_ARGS)
+
+# dpnp's and NumPy's own tests. With SYCL_ALGOS_ONEAPI=2026.2 that is dpnp 0.20.
+judges: install
+	$(BIN)/python -m checks.judges $(JUDGES_ARGS)
 
 test-2026:
 	SYCL_ALGOS_ONEAPI=2026.2 SYCL_ALGOS_TARGETS=intel $(MAKE) test

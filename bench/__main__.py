@@ -29,6 +29,7 @@ SUITES = [
     "queries",
     "bounds",
     "libraries",
+    "patch",
     "overhead",
     "top_k_sweep",
     "shapes",

@@ -1,1 +1,3 @@
-"""What can be learned of the kernels on GPUs that are not at hand, from their compilers' output."""
+"""Checks that need other tools than the suite has: compilers for GPUs that are not at hand, and
+the tests of other projects.
+"""

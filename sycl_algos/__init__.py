@@ -27,6 +27,7 @@ from ._ops.select import *
 from ._ops.sort import *
 from ._ops.take import *
 from ._ops.top_k import *
+from ._patch import *
 from ._system import process as _process
 
 _process.watch()

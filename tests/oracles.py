@@ -37,7 +37,7 @@ def bits(array):
 
 def host(array):
     """A NumPy array, from one of any front end."""
-    if isinstance(array, np.ndarray):
+    if isinstance(array, np.ndarray | np.generic):
         return array
     library = type(array).__module__.partition(".")[0]
     if library == "torch":

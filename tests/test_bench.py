@@ -68,6 +68,7 @@ def test_a_small_run(queue, tmp_path):
         "queries",
         "bounds",
         "libraries",
+        *["patch"] * bool(Bench(queue, 256).dpnp),
         "overhead",
         *["shapes"] * bool(Bench(queue, 256).torch),
     ]

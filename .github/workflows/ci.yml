@@ -35,6 +35,10 @@ jobs:
             command: make cross-build
           - name: oneAPI 2026 and dpnp 0.20
             command: make test-2026
+          - name: The tests of NumPy and of dpnp 0.19
+            command: make judges
+          - name: The tests of dpnp 0.20
+            command: SYCL_ALGOS_ONEAPI=2026.2 make judges JUDGES_ARGS=--only=dpnp
           - name: A device without fp64
             command: make test-without-fp64
           - name: oneAPI 2024.2 and numba-dpex

@@ -32,8 +32,9 @@ Settings Settings::from_environment() {
     const auto [stop, error] = std::from_chars(value.begin(), value.end(), settings.max_group_size);
     return error == std::errc{} && stop == value.end() && settings.max_group_size >= 64;
   });
-  read_variable("SYCL_ALGOS_LOG", "'launch'",
-                [&](std::string_view value) { return settings.log_launches = value == "launch"; });
+  read_variable("SYCL_ALGOS_LOG", "'launch' or 'patch'", [&](std::string_view value) {
+    return (settings.log_launches = value == "launch") || value == "patch";
+  });
   read_variable("SYCL_ALGOS_POISON", "0 or 1", [&](std::string_view value) {
     return (settings.poisons = value == "1") || value == "0";
   });

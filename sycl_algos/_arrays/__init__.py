@@ -16,7 +16,7 @@ __all__ = ["bits_of", "copy_on_host", "describe", "parse_element", "settle", "sh
 _FRONT_ENDS: dict[type, Describe] = {np.ndarray: host.describe, _dpctl.usm_ndarray: usm.describe}
 
 
-def _is_array_of(library: str, array: Any) -> bool:
+def is_array_of(library: str, array: Any) -> bool:
     """A library that nobody has imported has no arrays."""
     return isinstance(array, getattr(sys.modules.get(library), "ndarray", ()))
 
@@ -24,9 +24,9 @@ def _is_array_of(library: str, array: Any) -> bool:
 def _front_end(array: Any) -> Describe:
     if isinstance(array, _dpctl.usm_ndarray):
         return usm.describe
-    if _is_array_of("dpnp", array):
+    if is_array_of("dpnp", array):
         return _FRONT_ENDS.setdefault(type(array), usm.describe_dpnp)
-    if _is_array_of("cupy", array):
+    if is_array_of("cupy", array):
         from . import cupy
 
         return _FRONT_ENDS.setdefault(type(array), cupy.describe)
