@@ -24,6 +24,7 @@ SUITES = [
     "sort",
     "reduce",
     "bags",
+    "training",
     "groups",
     "tables",
     "queries",

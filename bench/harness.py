@@ -6,7 +6,7 @@ import importlib
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from .build import LIBRARIES, build_yardsticks
 from .results import OURS
 
 _CUDA_NOT_SUPPORTED = 801
+_REPLAYS = 10
 
 
 class WrongResult(Exception):
@@ -176,6 +177,24 @@ class Bench:
             return (part.float() if part.dtype == self.torch.bfloat16 else part).cpu().numpy()
 
         return Contender(name, run, lambda result: check(*map(host, _parts(result))))
+
+    def replayed(self, name: str, call: Callable[[], Any], check: Callable[..., None]) -> Contender:
+        """The device's time for a call on tensors, as a CUDA graph of `_REPLAYS` calls."""
+        cuda = self.torch.cuda
+        with cuda.stream(stream := cuda.Stream()):
+            call()
+        cuda.synchronize()
+        with cuda.graph(graph := cuda.CUDAGraph(), stream=stream):
+            for _ in range(_REPLAYS):
+                result = call()
+        start, end = (cuda.Event(enable_timing=True) for _ in range(2))
+
+        def replay() -> Any:
+            start.record(), graph.replay(), end.record()
+            return result
+
+        contender = self.by_torch(name, replay, check)
+        return replace(contender, calls=_REPLAYS, seconds_in=lambda _: start.elapsed_time(end) / 1e3)
 
     def by_cupy(self, name: str, call: Callable[[], Any], check: Callable[..., None]) -> Contender:
         stream = self.cupy.cuda.get_current_stream()

@@ -24,6 +24,7 @@ from ._ops.scan import *
 from ._ops.scatter import *
 from ._ops.search import *
 from ._ops.select import *
+from ._ops.softmax import *
 from ._ops.sort import *
 from ._ops.take import *
 from ._ops.top_k import *

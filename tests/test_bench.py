@@ -63,6 +63,7 @@ def test_a_small_run(queue, tmp_path):
         "sort",
         "reduce",
         "bags",
+        *["training"] * bool(Bench(queue, 256).torch),
         "groups",
         "tables",
         "queries",

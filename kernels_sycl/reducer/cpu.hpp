@@ -164,6 +164,7 @@ struct WalkColumns : CpuKernel<Op> {
     // Neighbouring rows are read as that many streams, which the hardware must keep track of.
     const int step = job.source.indices.data || vectors <= kHeld ? kMostRows : kMostRows / 4;
     Values totals[kVectors], branches[kVectors];
+    RowFinder finder(job.source, job.segments.tile_range(nth).begin);
     const auto advance = [](SegmentCursor& cursor) { return cursor.advance(); };
     this->walk(nth, columns.begin == 0, advance, [&](Range rows, auto finish) {
       Values* sums = totals;
@@ -172,7 +173,7 @@ struct WalkColumns : CpuKernel<Op> {
 #pragma unroll 1
         for (int v = 0; v < vectors; ++v) sums[v] = identity_of<Op, kLanes>();
         for (Index first = branch; first < std::min(branch + kBranch, rows.end); first += step)
-          add_rows(elements, sums, columns, first, std::min<Index>(rows.end - first, step));
+          add_rows(elements, finder, sums, columns, first, std::min<Index>(rows.end - first, step));
 #pragma unroll 1
         for (int v = 0; v < vectors && sums == branches; ++v)
           totals[v] = op(totals[v], branches[v]);
@@ -182,26 +183,29 @@ struct WalkColumns : CpuKernel<Op> {
     });
   }
 
-  SA_INLINE void add_rows(Base::Elements& elements, Values* sums, Range columns, Index first,
-                          int count) const {
+  SA_INLINE void add_rows(Base::Elements& elements, RowFinder& finder, Values* sums, Range columns,
+                          Index first, int count) const {
     const Source& source = job.source;
     const Index stride = source.row_stride, last = job.segments.elements - 1;
     const int bytes = source.dtype.bytes, wanted = columns.size() * bytes;
     const std::byte* origin = static_cast<const std::byte*>(source.values) + columns.begin * bytes;
-    bool prefetches = source.indices.data && source.values && !source.is_gathered;
-    const RowFinder start(source, first);
-    // The first walk down the rows prefetches between its additions, so that the two overlap.
-    const auto for_each_row = [&](auto add) __attribute__((always_inline)) {
-      RowFinder finder = start;
+    Index rows[kMostRows];
+    u8 places[kMostRows];
+    const int found = finder.list(rows, places, first, count);
+    // A prefetch is a call, across which no sum could stay in a register. The loads of many
+    // rows overlap by themselves.
+    if (count < kRowsAhead && source.indices.data && source.values && !source.is_gathered) {
 #pragma unroll 1
-      for (Index position = first; position < first + count; ++position) {
-        if (prefetches)
-          prefetch(origin + finder.guess(std::min(position + kRowsAhead, last)) * stride * bytes,
-                   wanted);
-        if (Index row[1]; finder.find(row, position, 1)) [[clang::always_inline]]
-          add(row, position);
+      for (Index later = first + kRowsAhead; later < std::min(first + kRowsAhead + count, last);
+           ++later)
+        prefetch(origin + finder.guess(later) * stride * bytes, wanted);
+    }
+    const auto for_each_row = [&](auto add) __attribute__((always_inline)) {
+#pragma unroll 1
+      for (int i = 0; i < found; ++i) {
+        const Index row[] = {rows[i]};
+        [[clang::always_inline]] add(row, first + places[i]);
       }
-      prefetches = false;
     };
 
     Index column = columns.begin;

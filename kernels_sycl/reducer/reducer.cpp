@@ -104,12 +104,12 @@ void scan_runs(Launcher& launcher, const Reduction& reduction, const void* keys,
 }
 
 void scatter_sorted(Launcher& launcher, Reductions reductions, Indices slots, Index count,
-                    Index size) {
+                    Index size, Indices places) {
   const RunsRequest runs{slots.data, {Kind::kUnsigned, static_cast<u8>(slots.bytes())}, count};
   for_each_pass(
       launcher, reductions, count, &runs, [](const Pass& pass) { return pass.find_runs(false); },
       [&](const Pass& pass, Segments segments) {
-        segments.slots = slots;
+        segments.slots = places.data ? places : slots;
         segments.slot_count = size;
         pass.run(segments, reductions[0].combines ? 0 : size);
       });

@@ -97,9 +97,10 @@ void reduce_runs(Launcher& launcher, const RunsRequest& request,
 
 // Both reduce each element into the row of the results that its slot names, or skip it if that is
 // not below `size`. The first needs no order, and does nothing but return false if it is unsuited.
+// With `places`, a run of equal slots goes to the row that its first element has there.
 bool scatter_unsorted(Launcher& launcher, const Reduction& reduction, Indices slots, Index count,
                       Index size);
 void scatter_sorted(Launcher& launcher, Reductions reductions, Indices slots, Index count,
-                    Index size);
+                    Index size, Indices places = {});
 
 }  // namespace sa

@@ -105,6 +105,28 @@ class RowFinder {
     return std::min<Index>(count, table_.end - first);
   }
 
+  // For a solo: lists the rows of those of `count` positions that have one, and how far each is
+  // from `first`. It returns their number.
+  SA_INLINE int list(Index* rows, u8* places, Index first, int count) {
+    int found = 0;
+    if (!source_.indices.data) {
+      for (; found < count; ++found) rows[found] = first + found, places[found] = found;
+      return found;
+    }
+    source_.indices.typed([&](const auto* indices) {
+      for (int i = 0; i < count;) {
+        const int end = i + reach(first + i, count - i);
+        for (const Table table = table_; i < end; ++i) {
+          const u64 index = indices[first + i];
+          rows[found] = source_.is_gathered ? first + i : table.first_row + index,
+          places[found] = i;
+          found += index < static_cast<u64>(table.rows);
+        }
+      }
+    });
+    return found;
+  }
+
   // The row of a later position, unless it is skipped or in a later table. Good for a prefetch.
   SA_INLINE Index guess(Index position) const {
     const u64 index = source_.indices[position];

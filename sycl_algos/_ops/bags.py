@@ -1,10 +1,11 @@
 from typing import Any, Literal
 
+from .._arrays.place import Describe
 from .bounds import bad_index
-from .operation import Array, Device, Operation, Parts, never
+from .operation import Arguments, Array, Device, Operation, Parts, never
 from .sort import KeysAndValues
 
-__all__ = ["embedding_bag", "embedding_bag_grad"]
+__all__ = ["embedding_bag", "embedding_bag_grad", "embedding_bag_update"]
 
 
 def _checked(name: str, parts: Parts) -> Parts:
@@ -19,6 +20,13 @@ _EMBEDDING_BAG_GRAD = Operation(
     lambda parts, *_: KeysAndValues(*_checked("embedding_bag_grad", parts)),
     never,
 )
+
+
+def _updated(parts: Parts, arguments: Arguments, describe: Describe) -> None:
+    _checked("embedding_bag_update", parts)
+
+
+_EMBEDDING_BAG_UPDATE = Operation("embedding_bag_update", _updated, writes=("table", "state"))
 
 
 def embedding_bag(
@@ -113,3 +121,52 @@ def embedding_bag_grad(
         ([3, 7], [[1.0], [11.0]])
     """
     return _EMBEDDING_BAG_GRAD(locals())
+
+
+def embedding_bag_update(
+    table: Array,
+    grad: Array,
+    indices: Array,
+    offsets: Array,
+    /,
+    op: Literal["sum", "mean"] = "sum",
+    *,
+    lr: Any,
+    optimizer: Literal["sgd", "adagrad", "rowwise_adagrad"] = "sgd",
+    state: Array = None,
+    eps: float = 1e-10,
+    weights: Array = None,
+    rows_per_table: Array = None,
+    batch_offsets: Array = None,
+    allow_trailing: bool = False,
+    view_as: str | None = None,
+    check: bool = True,
+    device: Device = None,
+    sycl_queue: Any = None,
+) -> None:
+    """Apply an optimizer's step to each row of `table` that the bags read, in place.
+
+    A row's gradient ``g`` is summed first, and is never built in memory. The bits are the same on
+    every run, and a refused call changes nothing. It waits only for host arrays, or with `check`.
+
+    Args:
+        table: As for `embedding_bag`. It changes.
+        grad: ``(bags, d)``, of any float dtype: the gradient of the pooled rows.
+        op: "sum" or "mean".
+        lr: The learning rate: a number that is not negative, or a 0-d array on the device.
+        optimizer: "sgd" does ``row -= lr * g``. "adagrad" does ``state += g**2``, and then
+            ``row -= lr * g / (sqrt(state) + eps)``. "rowwise_adagrad" adds ``mean(g**2)`` instead.
+        state: float32, in the table's shape for "adagrad" and ``(rows,)`` for "rowwise_adagrad". It
+            changes.
+        eps: Keeps the divisor above 0.
+        indices, offsets, weights, rows_per_table, batch_offsets, allow_trailing, view_as, check,
+            device, sycl_queue: As for `embedding_bag`.
+
+    Example:
+        >>> import numpy as np
+        >>> table, grad = np.zeros((3, 1), "float32"), np.float32([[1], [10]])
+        >>> embedding_bag_update(table, grad, [2, 0, 2], [0, 2, 3], lr=0.5)
+        >>> table.tolist()
+        [[-0.5], [0.0], [-5.5]]
+    """
+    _EMBEDDING_BAG_UPDATE(locals())

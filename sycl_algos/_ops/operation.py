@@ -63,6 +63,7 @@ class Operation(Generic[_Result]):
     has_fixed_shapes: Callable[[Arguments], bool] = lambda arguments: True
     # The shape of the `uniform` that it draws from `rng`.
     draws: Callable[[Arguments], Shape] | None = None
+    writes: tuple[str, ...] = ("out", "into")  # the float arguments that it may write to
     # Whether it has written to its arguments, by its parts or by its error.
     wrote: Callable[[Parts, Arguments], bool] = lambda parts, _: not isinstance(parts[-1], int)
     errors_after_writing: tuple[type[Exception], ...] = ()

@@ -87,7 +87,8 @@ class _Transformed(torch.autograd.Function):  # type: ignore[misc]
                 f"{operation.name}: vmap takes no call that writes to an argument, or whose "
                 "result's length depends on the data"
             )
-        if whole := rule_of(operation.name).vmap(first, set(batched)):
+        whole, axis = rule_of(operation.name).vmap(first, set(batched)) or (None, 0)
+        if whole:
             parts = run(whole)
         elif info.batch_size:
             calls = [run(each(lambda x, nth=nth: x[nth])) for nth in range(info.batch_size)]
@@ -99,7 +100,7 @@ class _Transformed(torch.autograd.Function):  # type: ignore[misc]
                 one and torch.empty(0, *one[0], dtype=one[1], device=preview.device)
                 for one in preview.results
             )
-        return parts, tuple(None if part is None else 0 for part in parts)
+        return parts, tuple(None if part is None else axis % part.ndim for part in parts)
 
 
 def through_autograd(

@@ -17,7 +17,7 @@ from ._tensors import NOT_DENSE, NeedsPyTorch, argument_of, describe, tensors_in
 
 def _require_no_lost_gradient(operation: Operation[Any], tensors: dict[str, torch.Tensor]) -> None:
     names = {argument_of(path) for path in tensors}
-    written = names & {"out", "into"}
+    written = names.intersection(operation.writes)
     for path, tensor in tensors.items():
         if tensor.is_nested:
             raise TypeError(f"{operation.name}: {path} {NOT_DENSE}")

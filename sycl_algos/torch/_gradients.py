@@ -20,6 +20,27 @@ def _no_gradient(grad: Tensor, shape: list[int], dtype: torch.dtype, message: st
 _no_gradient.register_fake(lambda grad, shape, dtype, message: grad.new_empty(shape, dtype=dtype))
 
 
+class _LastDerivative(torch.autograd.Function):  # type: ignore[misc]
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor, of_what: str) -> Tensor:
+        return x.view_as(x)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, str], output: Tensor) -> None:
+        ctx.of_what = inputs[1]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> None:
+        raise NotImplementedError(f"sycl_algos has no second derivative of {ctx.of_what}")
+
+
+def last_derivative(x: Tensor, of_what: str) -> Tensor:
+    """`x`, for a backward pass whose own derivative with respect to it would be wrong."""
+    return _LastDerivative.apply(x, of_what) if torch.is_grad_enabled() else x
+
+
 def remember(ctx: Any, name: str, arguments: Arguments, parts: Parts) -> None:
     rule, made = rule_of(name), [each for each in parts if isinstance(each, Tensor)]
     ctx.inputs = {
@@ -28,7 +49,7 @@ def remember(ctx: Any, name: str, arguments: Arguments, parts: Parts) -> None:
         if each.requires_grad
     }
     ctx.sources = [
-        [path for path in ctx.inputs if rule.is_source(argument_of(path), nth, arguments)]
+        [path for path in ctx.inputs if rule.is_source(path, nth, arguments)]
         for nth in range(len(parts))
     ]
     constant = [each for each, paths in zip(parts, ctx.sources, strict=True) if not paths]
@@ -40,7 +61,7 @@ def remember(ctx: Any, name: str, arguments: Arguments, parts: Parts) -> None:
     ctx.function, ctx.others = name, saved
 
 
-def gradients(ctx: Any, grads: Sequence[Tensor | None]) -> dict[str, Tensor]:
+def gradients(ctx: Any, grads: Sequence[Tensor | None]) -> dict[str, Tensor | None]:
     """By the inputs' paths."""
     rule = rule_of(ctx.function)
     saved = ctx.others | dict(zip(ctx.tensor_names, ctx.saved_tensors, strict=True))
@@ -52,14 +73,12 @@ def gradients(ctx: Any, grads: Sequence[Tensor | None]) -> dict[str, Tensor]:
     }
     shapes = {path: ctx.inputs[path][0] for path in reaching}
     found = rule.backward(grads, saved, shapes) if reaching else {}
+    cast = {}
     for path, grad in reaching.items():
         shape, dtype, device = ctx.inputs[path]
         if path not in found:
-            message = (
-                f"{ctx.function}: no gradient flows to {argument_of(path)}. Only top_k, sort, "
-                "quantile's q, and the sums and means of segment_reduce and embedding_bag have "
-                "one, and none for weights; detach what needs none."
-            )
+            message = f"{ctx.function}: no gradient flows to {argument_of(path)}; detach it"
             found[path] = _no_gradient(grad, shape, dtype, message)
-        found[path] = found[path].to(device, dtype)
-    return found
+        gradient = found[path]
+        cast[path] = gradient if gradient is None else gradient.to(device, dtype)
+    return cast

@@ -35,7 +35,7 @@ std::pair<double, double> range_of(const Call& call) {
   throw ValueError("range must be finite and ascend, but it is ", call.caller.repr(given));
 }
 
-const Operation kHistogram("histogram", [](Call& call) {
+void bin(Call& call, bool gives_slots) {
   const Array keys = call.array("a");
   Layout layout(call, keys);
   Value bins = call.value("bins");
@@ -60,8 +60,9 @@ const Operation kHistogram("histogram", [](Call& call) {
     if (weights->shape != keys.shape)
       throw ValueError("weights has shape ", weights->shape, ", but a has ", keys.shape);
   }
-  Result& result = call.result(layout.outer.with(layout.outer.size(), count),
-                               weights ? *weights->element->native : call.caller.element("int64"));
+  Result& result =
+      call.result(gives_slots ? layout.shape : layout.outer.with(layout.outer.size(), count),
+                  weights ? *weights->element->native : call.caller.element("int64"));
 
   Launcher& launcher = call.start();
   Binning binning{count.value};
@@ -76,10 +77,15 @@ const Operation kHistogram("histogram", [](Call& call) {
   } else if (call.value("range")) {
     binning.range = range_of(call);
   }
-  histogram(launcher, {layout.dense(call, keys).data, keys.dtype(), layout.rows(call), binning,
-                       weights ? layout.dense(call, *weights).data : nullptr,
-                       result.element->dtype(), call.make(result).data});
-});
+  histogram(launcher,
+            {layout.dense(call, keys).data, keys.dtype(), layout.rows(call), binning,
+             weights ? layout.dense(call, *weights).data : nullptr, result.element->dtype(),
+             call.make(result, gives_slots ? layout.axis : -1).data, gives_slots});
+}
+
+const Operation kHistogram("histogram", [](Call& call) { bin(call, false); });
+// A step of the weights' gradient.
+const Operation kHistogramSlots("histogram_slots", [](Call& call) { bin(call, true); });
 
 }  // namespace
 }  // namespace sa

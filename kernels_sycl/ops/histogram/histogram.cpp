@@ -165,9 +165,10 @@ void count_in_pieces(Launcher& launcher, const Binner<Bits>& binner, const Rows&
 
 // Each key's bin among those of all rows, or -1.
 template <class Bits>
-Indices slots_of(Launcher& launcher, const Binner<Bits>& binner, const Rows& rows) {
-  Indices slots{nullptr, rows.count * binner.bins > kMax<std::int32_t>};
-  slots.data = launcher.scratch<std::byte>(rows.elements() * slots.bytes());
+Indices slots_of(Launcher& launcher, const Binner<Bits>& binner, const Rows& rows,
+                 void* wide = nullptr) {
+  Indices slots{wide, wide || rows.count * binner.bins > kMax<std::int32_t>};
+  if (!wide) slots.data = launcher.scratch<std::byte>(rows.elements() * slots.bytes());
   for_each(launcher, "histogram.slots", rows.elements(), [=](Index i) {
     const Bits key = binner.keys[i];
     const int bin =
@@ -184,7 +185,8 @@ Indices slots_of(Launcher& launcher, const Binner<Bits>& binner, const Rows& row
 void histogram(Launcher& launcher, const HistogramRequest& request) {
   const Rows& rows = request.rows;
   const Index bins = request.bins.count, count = rows.elements();
-  if (rows.count == 0 || bins == 0) return;
+  if (rows.count == 0 || bins == 0)
+    return launcher.fill(request.results, 0xff, request.gives_slots * count * sizeof(Index));
   const Edge* edges = make_edges(launcher, request);
   const auto tuning = launcher.tuning<HistogramTuning>();
   with_width(request.dtype.bytes, [&]<class Bits>(Bits) {
@@ -196,6 +198,8 @@ void histogram(Launcher& launcher, const HistogramRequest& request) {
                               launcher.scratch<typename Binner<Bits>::Gauge>(1)};
     launch_either(launcher, "histogram.gauge", 1, tuning.group_size,
                   [=](auto& group) { binner.calibrate(group); });
+    if (request.gives_slots)
+      return static_cast<void>(slots_of(launcher, binner, rows, request.results));
     const bool fits = (bins + 1) * sizeof(u32) + kPackBytes <= free_local_bytes(launcher) / 2;
     if (!request.weights && fits && (rows.count == 1 || count / rows.count >= tuning.shortest_row))
       return count_in_pieces(launcher, binner, rows, request.results);

@@ -19,9 +19,10 @@ struct HistogramRequest {
   DType dtype;
   Rows rows;
   Binning bins;
-  const void* weights;  // may be null
-  DType result_dtype;   // theirs, or else int64
-  void* results;        // (rows, bins)
+  const void* weights;       // may be null
+  DType result_dtype;        // theirs, or else int64
+  void* results;             // (rows, bins)
+  bool gives_slots = false;  // instead, each key's place among those, or -1; as int64
 };
 
 // It waits only to find a range on a device without fp64.

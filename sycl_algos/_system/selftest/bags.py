@@ -24,3 +24,15 @@ def bags(queue: Any, dtype: str) -> Comparisons:
     dense = np.zeros_like(table)
     np.add.at(dense, rows, grad.repeat(8, 0) / 8)
     yield sa.embedding_bag_grad(grad, indices, offsets, "mean", **options).values, dense
+    state = np.full(80, 15, "float32")
+    options |= {"lr": 0.5, "eps": 0, "optimizer": "rowwise_adagrad", "state": state}
+    # Each row's gradient is then 1 or 7 in all columns, and the square roots are whole.
+    table = table[:, :8].copy()
+    reads, right = np.bincount(rows), table.copy()
+    weights = np.zeros(8000, dtype)
+    weights[np.unique(rows, return_index=True)[1]] = steps = np.where(reads % 2, 1, 7)
+    sa.embedding_bag_update(
+        table, np.ones((1000, 8), dtype), indices, offsets, weights=weights, **options
+    )
+    yield table, right - (steps / np.sqrt(15 + steps**2) / 2).astype(dtype)[:, None]
+    yield state, (15 + steps**2).astype("float32")

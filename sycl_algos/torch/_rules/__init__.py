@@ -6,9 +6,13 @@ import pkgutil
 from .rule import Rule
 
 _RULES: dict[str, Rule] = {}
-for _module in pkgutil.iter_modules(__path__):
-    _RULES |= getattr(importlib.import_module(f"{__name__}.{_module.name}"), "RULES", {})
 _NO_GRADIENT = Rule()
+
+
+def load() -> None:
+    """The rules call the functions, so they come after those."""
+    for module in pkgutil.iter_modules(__path__):
+        _RULES.update(getattr(importlib.import_module(f"{__name__}.{module.name}"), "RULES", {}))
 
 
 def rule_of(function: str) -> Rule:

@@ -1,87 +1,124 @@
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor
 
 import sycl_algos.torch as library
 
 from ..._ops.operation import Arguments, Parts
-from .rule import Found, Grads, Rule, Shapes, along_axis, integers_on, kept, repaired
+from .. import _steps
+from .._derivatives import needs_values, of_reduction, wide
+from .._groups import Grouping, along, in_segments, widened
+from .rule import (
+    Found,
+    Grads,
+    Rule,
+    Shapes,
+    along_axis,
+    as_columns,
+    integers_on,
+    kept,
+    offsets_on,
+    tensor_on,
+)
 
 
-def _save(given: Arguments, parts: Parts) -> Arguments:
-    names = "offsets op indices weights" + " values" * bool(given.get("skipna"))
-    return kept(given, names + " rows_per_table batch_offsets" * ("table" in given))
+def save_values(given: Arguments, name: str, others: str) -> Arguments:
+    reads = needs_values(given["op"], given["skipna"]) or given.get("weights") is not None
+    saved = kept(given, f"op skipna ddof {others}" + f" {name}" * reads)
+    return saved | {"values": saved.pop(name, None)}
 
 
-def _rows_read(saved: Arguments, owners: Tensor, bags: int, rows: int) -> Tensor:
-    """For each index, its row of the stacked tables, or -1 if it is skipped."""
-    indices = integers_on(owners.device, saved["indices"])
-    first: Tensor | int = 0
-    stop: Tensor | int = rows
-    if saved.get("rows_per_table") is not None:
-        stops = integers_on(owners.device, saved["rows_per_table"]).clamp(0, rows).cumsum(0)
-        stops = torch.cat([stops.new_zeros(1), stops.clamp(max=rows)])
-        if saved["batch_offsets"] is None:
-            tables = owners.clamp(0, bags - 1) // (bags // (stops.shape[0] - 1))
-        else:
-            ends = repaired(saved["batch_offsets"][1:-1], bags, owners.device)
-            tables = torch.searchsorted(ends, owners, right=True)
-        first, stop = stops[tables], stops[tables + 1]
-    is_read = (owners >= 0) & (owners < bags) & (indices >= 0) & (indices < stop - first)
-    return (indices + first).where(is_read, -1)
+def _summed(grads: Grads, saved: Arguments, term: Callable[[str, Tensor], Tensor]) -> Tensor:
+    """Over the call's operators."""
+    ops = saved["op"] if isinstance(saved["op"], tuple) else [saved["op"]]
+    first, *others = (term(*each) for each in zip(ops, grads, strict=True) if each[1] is not None)
+    return sum(others, first)
 
 
-def _widened(tensor: Tensor, rank: int) -> Tensor:
-    """With further axes of one element."""
-    return tensor[(..., *[None] * (rank - tensor.ndim))]
+def of_values(
+    groups: Grouping, grads: Grads, saved: Arguments, x: Tensor | None, shape: torch.Size
+) -> Tensor:
+    options = x, shape, saved["skipna"], saved["ddof"]
+    return _summed(grads, saved, lambda op, grad: of_reduction(op, groups, grad, *options))
 
 
-def _unpooled(grad: Tensor, shape: torch.Size, saved: Arguments) -> Tensor:
-    device, bags = grad.device, grad.shape[0]
-    weights, values = saved["weights"], saved.get("values")
-    if bags == 0:
-        return grad.new_zeros(shape)
-    count = shape[0] if saved["indices"] is None else saved["indices"].shape[0]
-    offsets = repaired(saved["offsets"], count, device)
-    owners = torch.searchsorted(offsets, torch.arange(count, device=device), right=True) - 1
-    rows = None if saved["indices"] is None else _rows_read(saved, owners, bags, shape[0])
-    if weights is not None:
-        weights = torch.as_tensor(weights).detach().to(device)
-    if values is not None:
-        values = values.detach().to(device)
-    if saved["op"] == "mean":
-        options: Arguments = {"indices": rows, "skipna": True, "check": False}
-        sizes = library.segment_reduce(values, offsets, "count", **options).clamp(min=1)
-        # A size may be beyond what float16 holds.
-        wide = torch.promote_types(grad.dtype, torch.float32)
-        grad = grad.to(wide) / _widened(sizes, grad.ndim)
-
-    if rows is None:
-        # Elements before the first segment and after the last get a row of zeros.
-        zeros = grad.new_zeros(1, *shape[1:])
-        spread = torch.cat([zeros, grad, zeros])[owners + 1]
-        if weights is not None:
-            spread = spread * _widened(weights, grad.ndim)
-    else:
-        # Each row pools the segments that read it.
-        rows, order = library.sort_by_key(rows, torch.arange(count, device=device))
-        starts = torch.searchsorted(rows, torch.arange(shape[0] + 1, device=device))
-        options = {"weights": None if weights is None else weights[order], "check": False}
-        spread = library.segment_reduce(grad, starts, indices=owners[order], **options)
-    return spread if values is None else spread.where(~values.isnan(), 0)
+def device_of(grads: Grads) -> torch.device:
+    device: torch.device = next(each for each in grads if each is not None).device
+    return device
 
 
-def pooling(name: str) -> Rule:
-    """For the sums and means of that argument's rows."""
-
-    def backward(grads: Grads, saved: Arguments, shapes: Shapes) -> Found:
-        ops = saved["op"] if isinstance(saved["op"], tuple) else [saved["op"]]
-        used = [(op, grad) for op, grad in zip(ops, grads, strict=True) if grad is not None]
-        if name not in shapes or any(op not in ("sum", "mean") for op, _ in used):
-            return {}
-        first, *others = (_unpooled(grad, shapes[name], saved | {"op": op}) for op, grad in used)
-        return {name: sum(others, first)}
-
-    return Rule((f"{name} weights",), _save, backward)
+def _of_rows(grads: Grads, saved: Arguments, shapes: Shapes) -> Found:
+    shape, x = shapes["a"], tensor_on(device_of(grads), saved["values"])
+    if saved["axis"] is not None:
+        return {"a": of_values(along(saved["axis"] % len(shape)), grads, saved, x, shape)}
+    flat = torch.Size([shape.numel()])
+    x = x if x is None else x.reshape(flat)
+    return {"a": of_values(along(0), grads, saved, x, flat).reshape(shape)}
 
 
-RULES = {"reduce": Rule(vmap=along_axis("a")), "segment_reduce": pooling("values")}
+def of_weighted_sum(
+    grad: Tensor, table: Tensor | None, weights: Tensor | None, reads: Parts, shapes: list[Any]
+) -> list[Tensor | None]:
+    """For the table and the weights, where `shapes` has theirs."""
+    found: list[Tensor | None] = [None, None]
+    if shapes[0] is not None:
+        parts = torch.view_as_real(grad.resolve_conj()) if grad.is_complex() else grad
+        (sums,) = _steps.spread_rows(parts, *reads, shapes[0][0], weights)
+        found[0] = torch.view_as_complex(sums) if grad.is_complex() else sums
+    if shapes[1] is not None:
+        assert table is not None
+        pair = [table.to(grad.dtype), grad]
+        pair = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in pair]
+        found[1] = _steps.row_dots(*pair, *reads, len(shapes[1]) - 1)
+    return found
+
+
+def _of_segments(grads: Grads, saved: Arguments, shapes: Shapes) -> Found:
+    device, skipna = device_of(grads), saved["skipna"]
+    x, weights = (tensor_on(device, saved[name]) for name in ("values", "weights"))
+    shape = shapes["values"] if x is None else x.shape
+    indices = None if saved["indices"] is None else integers_on(device, saved["indices"])
+    count = shape[0] if indices is None else indices.shape[0]
+    offsets = offsets_on(device, saved["offsets"], count)
+    if indices is None and weights is None:
+        groups = in_segments(offsets, count, saved["op"] != "sum" or skipna)
+        return {"values": of_values(groups, grads, saved, x, shape)}
+
+    indices = torch.arange(count, device=device) if indices is None else indices
+    rows, bags = _steps.list_reads(indices, offsets, shape[0])
+    if needs_values(saved["op"], False):
+        groups = in_segments(offsets, count, False)._replace(owners=bags.where(rows >= 0, -1))
+        gathered = library.take(x, rows, check=False)
+        total = of_values(groups, grads, saved, gathered, gathered.shape)
+        return {"values": library.scatter_reduce(rows, total, size=shape[0], check=False)}
+
+    def as_of_sum(op: str, grad: Tensor) -> Tensor:
+        if op == "sum":
+            return grad
+        options: Arguments = {"indices": rows, "skipna": skipna, "check": False}
+        sizes = library.segment_reduce(x if skipna else None, offsets, "count", **options)
+        return wide(grad) / widened(sizes.clamp(min=1), grad.ndim)
+
+    grad = _summed(grads, saved, as_of_sum)
+    is_skipped = x.isnan() if skipna and x is not None else None
+    x = x if is_skipped is None or x is None else x.where(~is_skipped, 0)
+    wanted = [shapes.get("values"), shapes.get("weights")]
+    of_x, of_weights = of_weighted_sum(grad, x, weights, (rows, bags), wanted)
+    if of_x is not None and is_skipped is not None:
+        of_x = of_x.where(~is_skipped, 0)
+    return {"values": of_x, "weights": of_weights}
+
+
+RULES = {
+    "reduce": Rule(
+        ("a",), lambda given, _: save_values(given, "a", "axis"), _of_rows, vmap=along_axis("a")
+    ),
+    "segment_reduce": Rule(
+        ("values weights",),
+        lambda given, _: save_values(given, "values", "offsets indices weights"),
+        _of_segments,
+        vmap=as_columns("values"),
+    ),
+}

@@ -7,7 +7,7 @@ from torch import Tensor
 import sycl_algos.torch as library
 
 from ..._ops.operation import Arguments, Parts
-from .rule import Rule, along_axis, kept, repaired, without_waits
+from .rule import Rule, along_axis, kept, offsets_on, without_waits
 
 
 def _gives_columns(given: Arguments) -> bool:
@@ -37,7 +37,7 @@ def _spread(grad: Tensor, shape: torch.Size, saved: Arguments) -> Tensor:
     rows = [math.prod(shape)] if saved["axis"] is None else list(shape)
     length, places = rows[axis], columns.long()
     if saved["offsets"] is not None:
-        places = places + repaired(saved["offsets"], length, grad.device)[:-1, None]
+        places = places + offsets_on(grad.device, saved["offsets"], length, repairs=True)[:-1, None]
         columns, places, grad = columns.flatten(), places.flatten(), grad.flatten()
     if "columns" in saved:
         return grad.new_zeros(rows).scatter(axis, places, grad).reshape(shape)
@@ -53,6 +53,6 @@ RULES = {
         _save,
         lambda grads, saved, shapes: {"a": _spread(grads[0], shapes["a"], saved)},
         _prepare,
-        along_axis("a"),
+        along_axis("a", "begin end index_offset"),
     )
 }
