@@ -194,7 +194,9 @@ class Bench:
             return result
 
         contender = self.by_torch(name, replay, check)
-        return replace(contender, calls=_REPLAYS, seconds_in=lambda _: start.elapsed_time(end) / 1e3)
+        return replace(
+            contender, calls=_REPLAYS, seconds_in=lambda _: start.elapsed_time(end) / 1e3
+        )
 
     def by_cupy(self, name: str, call: Callable[[], Any], check: Callable[..., None]) -> Contender:
         stream = self.cupy.cuda.get_current_stream()

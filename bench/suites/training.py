@@ -24,7 +24,9 @@ class Batch:
         stacked = own + np.arange(TABLES).repeat(count // TABLES) * self.rows
         offsets, grad = np.arange(0, count + 1, length), normal(self.bags, TABLES * DIM)
         self.table = np.resize(normal(4099, DIM), (TABLES * self.rows, DIM))
-        self.own, self.stacked, self.offsets, self.grad = map(bench.tensor, (own, stacked, offsets, grad))
+        self.own, self.stacked, self.offsets, self.grad = map(
+            bench.tensor, (own, stacked, offsets, grad)
+        )
         # The first bag's rows, and what the first step gives for them.
         self.watched = stacked[:length]
         self.pooled = self.table[self.watched].sum(0)
@@ -60,7 +62,9 @@ def _by_pytorch(batch: Batch, optimizer: str) -> Contender:
     state = table.new_zeros(len(table))
 
     def step() -> Any:
-        pooled = module(batch.stacked, batch.offsets).view(TABLES, -1, DIM).transpose(0, 1).flatten(1)
+        pooled = (
+            module(batch.stacked, batch.offsets).view(TABLES, -1, DIM).transpose(0, 1).flatten(1)
+        )
         (grad,) = torch.autograd.grad(pooled, module.weight, batch.grad)
         if optimizer == "sgd":
             table.add_(grad, alpha=-LR)
@@ -77,8 +81,12 @@ def _by_pytorch(batch: Batch, optimizer: str) -> Contender:
 def _by_fbgemm(batch: Batch, optimizer: str) -> Contender:
     names = optional("fbgemm_gpu.split_table_batched_embeddings_ops_training")
     specs = [(batch.rows, DIM, names.EmbeddingLocation.HOST, names.ComputeDevice.CPU)] * TABLES
-    kind = names.OptimType.EXACT_SGD if optimizer == "sgd" else names.OptimType.EXACT_ROWWISE_ADAGRAD
-    module = names.SplitTableBatchedEmbeddingBagsCodegen(specs, optimizer=kind, learning_rate=LR, eps=EPS)
+    kind = (
+        names.OptimType.EXACT_SGD if optimizer == "sgd" else names.OptimType.EXACT_ROWWISE_ADAGRAD
+    )
+    module = names.SplitTableBatchedEmbeddingBagsCodegen(
+        specs, optimizer=kind, learning_rate=LR, eps=EPS
+    )
     tables = module.split_embedding_weights()
     for table, values in zip(tables, batch.new_table().chunk(TABLES), strict=True):
         table.copy_(values)
@@ -129,8 +137,12 @@ def pooling(bench: Bench) -> Iterator[Contender]:
     def check(pooled: Array) -> None:
         expect(np.allclose(pooled[0], batch.pooled, 1e-4, 1e-4), "the pooled rows")
 
-    pool = functools.partial(bench.torch.nn.functional.embedding_bag, mode="sum", include_last_offset=True)
-    yield bench.replayed(OURS, lambda: bench.for_tensors.embedding_bag(table, *lookup, check=False), check)
+    pool = functools.partial(
+        bench.torch.nn.functional.embedding_bag, mode="sum", include_last_offset=True
+    )
+    yield bench.replayed(
+        OURS, lambda: bench.for_tensors.embedding_bag(table, *lookup, check=False), check
+    )
     yield bench.replayed("PyTorch", lambda: pool(lookup[0], table, lookup[1]), check)
 
 
@@ -143,7 +155,8 @@ def attending(bench: Bench, edges: int) -> Iterator[Contender]:
     sources, targets = bench.tensor(rng.integers(0, nodes, edges)), bench.tensor(ordered)
     offsets = bench.tensor(np.searchsorted(ordered, np.arange(nodes + 1)))
     scores, hidden, grad = (
-        bench.tensor(rng.standard_normal(shape, "f4")) for shape in [(edges, 8), *[(nodes, 8, 16)] * 2]
+        bench.tensor(rng.standard_normal(shape, "f4"))
+        for shape in [(edges, 8), *[(nodes, 8, 16)] * 2]
     )
     inputs = scores.requires_grad_(), hidden.requires_grad_()
 
@@ -209,5 +222,7 @@ def cases(bench: Bench) -> Iterator[Case]:
     power = 19 if bench.on_cpu else 22
     yield Case(f"graph attention, 2^{power} edges", functools.partial(attending, bench, 2**power))
     if bench.on_cuda:
-        yield Case("embedding_bag, 26 x 256 bags of 10, replayed", functools.partial(pooling, bench))
+        yield Case(
+            "embedding_bag, 26 x 256 bags of 10, replayed", functools.partial(pooling, bench)
+        )
         yield Case("routing 4096 tokens to 8 of 256, replayed", functools.partial(routing, bench))

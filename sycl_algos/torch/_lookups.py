@@ -84,7 +84,13 @@ class _Lookup(torch.autograd.Function):  # type: ignore[misc]
 
 
 def looked_up(
-    table: Tensor, indices: Any, offsets: Any, op: Any, weights: Any, update: Update | None, **more: Any
+    table: Tensor,
+    indices: Any,
+    offsets: Any,
+    op: Any,
+    weights: Any,
+    update: Update | None,
+    **more: Any,
 ) -> Tensor:
     """As `embedding_bag`, but that several tables' bags lie side by side in the result."""
     given = {"indices": indices, "offsets": offsets, "op": op}
@@ -92,5 +98,7 @@ def looked_up(
     if not table.requires_grad or not torch.is_grad_enabled():
         return _pooled(table, weights, given)
     # A compiler can give a table neither a sparse gradient nor an update.
-    apply = torch.compiler.disable(_Lookup.apply) if torch.compiler.is_compiling() else _Lookup.apply
+    apply = (
+        torch.compiler.disable(_Lookup.apply) if torch.compiler.is_compiling() else _Lookup.apply
+    )
     return apply(table, weights, given, update)

@@ -179,7 +179,9 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         lookup = saved["indices"], saved["offsets"], self.mode
         step = self.lr, self.optimizer, self.state, self.eps
         rows = grad.reshape(len(grad) * len(self._rows), self.dim)
-        _steps.update_tables(self.weight.detach(), rows, *lookup, *step, saved["weights"], self._rows)
+        _steps.update_tables(
+            self.weight.detach(), rows, *lookup, *step, saved["weights"], self._rows
+        )
 
     def forward(self, indices: Tensor, offsets: Tensor, weights: Tensor | None = None) -> Tensor:
         """The bags come table by table. It gives ``(batch, tables * dim)``."""
