@@ -21,6 +21,7 @@ SUITES = [
     "jobs",
     "top_k",
     "sample",
+    "serving",
     "sort",
     "reduce",
     "bags",

@@ -60,6 +60,7 @@ def test_a_small_run(queue, tmp_path):
         "jobs",
         "top_k",
         "sample",
+        *["serving"] * bool(Bench(queue, 256).torch),
         "sort",
         "reduce",
         "bags",

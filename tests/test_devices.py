@@ -98,6 +98,16 @@ def test_no_cpu_kernel_is_compiled_at_its_first_call(on_intel_cpu, faulty_driver
     assert re.search(r"\n0 passed", process.stdout)
 
 
+def test_our_machine_code_leaves_the_driver_its_own_instructions(on_intel_cpu, dpnp, tmp_path):
+    """With AVX-512, a driver that had gone down to AVX2 would refuse dpnp's cached kernel."""
+    cache = {"SYCL_CACHE_PERSISTENT": "1", "SYCL_CACHE_DIR": str(tmp_path)}
+    start = "import dpnp, sycl_algos as sa; x = dpnp.asarray([0.0, 30], 'f4', device='cpu'); "
+    theirs = "print(dpnp.cumsum(x))"
+    assert succeeded(python("-c", start + theirs, **cache)) == "[ 0. 30.]\n"
+    ours = "print(sa.sample(x, min_p=0.1)); "
+    assert succeeded(python("-c", start + ours + theirs, **cache)) == "1\n[ 0. 30.]\n"
+
+
 def test_a_failed_launch_is_an_error_and_the_queue_goes_on(on_intel_cpu, faulty_driver):
     program = """
 import pytest, sycl_algos as sa

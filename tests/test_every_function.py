@@ -141,7 +141,8 @@ def test_vmap_gives_each_item_s_result_or_refuses(front, queue, name):
 
         other = tensors[0] if tensors[0] is arguments.get("offsets") else tensors[0].flip(-1)
         batch = torch.stack([tensors[0], other], -1)
-        if name == "bounds_check_indices" or not OPERATIONS[name].has_fixed_shapes(arguments):
+        writes = name in ("bounds_check_indices", "embedding_bag_update")
+        if writes or not OPERATIONS[name].has_fixed_shapes(arguments):
             with pytest.raises(TypeError, match="vmap takes no call"):
                 torch.vmap(function, -1)(batch)
             continue

@@ -77,6 +77,23 @@ def test_short_examples(name, expected):
     assert expected in succeeded(python(f"examples/{name}.py"))
 
 
+def test_a_real_model_s_greedy_tokens_are_those_of_generate():
+    pytest.importorskip("torch"), pytest.importorskip("transformers")
+    from examples import decoding
+
+    tokenizer, model = decoding.load(decoding.MODEL)
+    greedy = decoding.Request("The fastest way to sort", temperature=0, repetition_penalty=1.3)
+    seeded = decoding.Request("Once upon a time, in a very small town,", top_p=0.9, seed=7)
+    found = decoding.decode(tokenizer, model, [seeded, greedy, decoding.Request("Hello")], 20)
+    prompt = tokenizer(greedy.text, return_tensors="pt")
+    plain, penalised = (
+        model.generate(**prompt, do_sample=False, max_new_tokens=20, repetition_penalty=penalty)
+        for penalty in (1.0, 1.3)
+    )
+    assert found[1].tolist() == penalised[0, -20:].tolist() != plain[0, -20:].tolist()
+    assert found[0].tolist() == decoding.decode(tokenizer, model, [seeded], 20)[0].tolist()
+
+
 @pytest.mark.parametrize("with_torch", [False, True])
 def test_the_code_in_the_manual(with_torch):
     if with_torch:

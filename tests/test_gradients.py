@@ -320,6 +320,7 @@ def gradients(function, inputs):
 def test_no_function_with_a_float_result_is_left_out():
     without = "argsort lexsort group join searchsorted run_length_encode unique_all sample"
     without += " bounds_check_indices embedding_bag_grad embedding_bag_update"
+    without += " probabilities verify_draft"
     names = {name for name in st.__all__ if name in OPERATIONS} - set(without.split())
     assert names == {name.replace(",", " ").split()[0] for name in CASES}
 
@@ -409,6 +410,9 @@ def test_a_backward_pass_can_be_captured(front, gpu):
         lambda x: st.histogram(x, [-1, 0, 1], weights=x, axis=0),
         lambda x: st.searchsorted(torch.zeros(1, device=x.device), x),
         lambda x: st.sample(x, temperature=x[0, 0].abs(), uniform=0.5),
+        lambda x: st.sample(x, bias=([1], x[:, :1]), seed=3, logprobs=2).top_logprobs,
+        lambda x: st.probabilities(x, prompt=x.long(), repetition_penalty=2),
+        lambda x: st.verify_draft(x, x[:2].argmax(1), seed=3).tokens,
         lambda x: st.beam_step(x, x[:, 0], 2).values,
     ],
 )

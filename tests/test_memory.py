@@ -138,6 +138,19 @@ def test_sampling_stays_within_its_scratch_limit(pool, family, up, shape):
     assert_same(tokens, np.zeros(shape[0], "i8"))
 
 
+def test_long_histories_stay_within_sampling_s_scratch_limit(pool, family, up):
+    logits, history = up(np.zeros((40, 2**17), "f2")), up(np.arange(1, 2**17, dtype="i4"))
+    options = {"generated": history, "presence_penalty": 99, "top_p": 0.9, "logprobs": 5, "seed": 0}
+    used, _, drawn = pool.scratch(lambda: sa.sample(logits, **options))
+    assert used <= logits.nbytes / 4 + 16 * MIB
+    assert_same(drawn.tokens, np.zeros(40, "i8"))
+
+
+def test_the_last_position_s_logits_are_not_copied(pool, family, up):
+    logits = up(np.zeros((64, 2, 100_000), "f4"))[:, -1, :99_990]
+    assert pool.scratch(lambda: sa.sample(logits, seed=0))[0] <= logits.nbytes / 4
+
+
 def limit_of_reductions(*inputs):
     return 0.05 * sum(each.nbytes for each in inputs) + 16 * MIB
 

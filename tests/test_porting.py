@@ -178,6 +178,23 @@ def test_transformers_filters(sa, torch, rng):
     assert drawn_shares(sa, row, top_p=0).max() == 1
 
 
+def test_transformers_processors(sa, torch, rng):
+    peer = pytest.importorskip("transformers")
+    given, history = 2 * rng.standard_normal((3, 80), np.float32), rng.integers(0, 80, (3, 60))
+    logits, ids = torch.from_numpy(given), torch.from_numpy(history)
+    for step in [
+        peer.SuppressTokensLogitsProcessor([0, 31, 64]),
+        peer.SequenceBiasLogitsProcessor([[[5], 2.5], [[70], -1.0]]),
+        peer.RepetitionPenaltyLogitsProcessor(1.4),
+        peer.TemperatureLogitsWarper(0.8),
+        peer.TopPLogitsWarper(0.95),
+    ]:
+        logits = step(ids, logits)
+    options = {"allowed": np.int32([2**31 - 2, -1, -2]), "bias": ([5, 70], [2.5, -1.0])}
+    options |= {"prompt": history[:, :40], "generated": history[:, 40:], "repetition_penalty": 1.4}
+    close(sa.probabilities(given, temperature=0.8, top_p=0.95, **options), logits.softmax(1), 1e-5)
+
+
 def test_transformers_beam_search_masks_after_it_normalises(sa, torch, rng):
     peer = pytest.importorskip("transformers")
     logits, scores = rng.standard_normal((2, 9), np.float32), np.float32([-1, -2])

@@ -8,6 +8,8 @@ import pytest
 from graphs import Torch
 from oracles import assert_same, host, offsets_of
 from processes import python, succeeded
+from recorded import arrays_in, map_arrays
+from sampling import grid, mixed_requests
 
 import sycl_algos as sa
 
@@ -104,6 +106,24 @@ def test_a_decoding_step_is_captured_with_its_settings_on_the_device(front, gpu,
         assert (drawn != new.argmax(1)).any() == (k > 1)
     replay()
     assert np.array_equal(host(tokens), drawn) == bool(options)
+
+
+def test_a_whole_sampler_s_step_is_captured(front, gpu, rng):
+    def requests():
+        seeds = {name: rng.integers(0, 99, 8).astype("u8") for name in ("seed", "step")}
+        return {"logits": grid(rng, (8, 9000))} | mixed_requests(rng, 8, 9000) | seeds
+
+    def step(logits, **options):
+        return front.sa.sample(logits, logprobs=5, **options)
+
+    held = map_arrays(requests(), front.up)
+    drawn, replay = gpu.capture(lambda: step(**held))
+    new = map_arrays(requests(), front.up)
+    for array, values in zip(arrays_in(held), arrays_in(new), strict=True):
+        array[...] = values
+    replay()
+    for found, right in zip(drawn, step(**new), strict=True):
+        assert_same(found, host(right))
 
 
 def test_a_beam_step_is_captured(front, gpu, rng):

@@ -32,7 +32,7 @@ def on_the_device(queue):
 
 def test_it_has_every_function_with_the_same_arguments():
     assert st.__all__ == sa.__all__
-    for name in OPERATIONS.keys() - {"copy"}:
+    for name in OPERATIONS.keys() & set(sa.__all__):
         assert inspect.signature(getattr(st, name)) == inspect.signature(getattr(sa, name))
 
 
@@ -272,25 +272,12 @@ def test_host_offsets_may_change_before_the_backward_pass():
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: st.segment_reduce(x, [0, 3], "max"),
-        lambda x: st.sort_by_key(x, x.detach()).keys,
-        lambda x: st.sort_by_key(x.detach(), x).values,
-        lambda x: st.groupby_reduce(x.detach(), x).values,
-        lambda x: st.reduce_by_segment(x.detach(), x).values,
         lambda x: st.run_length_encode(x).keys,
         lambda x: st.unique_all(x).values,
-        lambda x: st.reduce(x),
-        lambda x: st.scan(x),
-        lambda x: st.quantile(x, 0.5),
-        lambda x: st.beam_step(x[None], 0, 2).values,
-        lambda x: st.beam_step(x.detach()[:, None], x, 2).values,
         lambda x: st.group((x.detach(), x)).keys[1],
         lambda x: st.groupby_reduce((x.detach(), x), x.detach()).keys[1],
-        lambda x: st.scatter_reduce([0, 1, 0], x, size=2),
-        lambda x: st.groupby_reduce(x.detach(), x, ("count", "sum")).values[1],
-        lambda x: st.segment_reduce(x.detach(), [0, 3], weights=x),
-        lambda x: st.embedding_bag(x[:, None], [0], [0, 1], "max"),
-        lambda x: st.embedding_bag(x[:, None], [0, 1, 2], [0, 3], weights=x),
+        lambda x: st.probabilities(x),
+        lambda x: st.sample(x, logprobs=0).logprobs,
         lambda x: st.embedding_bag_grad(x[:, None], [0], [0, 1, 1, 1]).values,
     ],
 )

@@ -267,3 +267,18 @@ except NotImplementedError:
     print("refused")
 """
     assert succeeded(python("-c", program)) == "[1.0, 2.0] [1.0, 0.0] [3.0, 6.0]\nrefused\n"
+
+
+def test_a_sampler_s_steps_and_histories_compile_nothing_again():
+    def step(logits, history, number):
+        options = {"generated": history, "bias": (history, logits[:, :1].expand(history.shape))}
+        drawn = st.sample(logits, presence_penalty=9, seed=5, step=number, logprobs=2, **options)
+        chances = st.probabilities(logits[:, None], temperature=2)
+        pair = torch.stack([logits, logits], 1)
+        return drawn, st.verify_draft(pair, drawn.tokens[:, None], chances, seed=6, step=number)
+
+    compiled = torch.compile(step, backend="aot_eager", fullgraph=True, dynamic=True)
+    for number in range(4, 8):
+        given = torch.randn(3, 50), torch.randint(50, (3, number)), number
+        with torch.compiler.set_stance("fail_on_recompile" if number > 4 else "default"):
+            torch.testing.assert_close(compiled(*given), step(*given), rtol=0, atol=0)

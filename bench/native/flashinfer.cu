@@ -1,6 +1,7 @@
 // FlashInfer's Top-K and sampling, as peers. Its samplers take float32 probabilities.
 #include <cuda_bf16.h>
 
+#include <flashinfer/air_top_p.cuh>
 #include <flashinfer/sampling.cuh>
 #include <flashinfer/topk.cuh>
 
@@ -102,5 +103,38 @@ int sample(int route, void* logits, int is_bfloat, int rows, int length, int top
     if (route == kTopKFirst) to_tokens<<<rows / 256 + 1, 256>>>(tokens, winners, rows, top_k);
     return cudaSuccess;
   });
+}
+
+// These two only queue their work on the stream, so a graph can hold them.
+int queue_top_p(cudaStream_t stream, float* logits, int rows, int length, int top_p, float* chances,
+                bool* valid, int* tokens) {
+  FLASHINFER_CUDA_CALL(fi::OnlineSoftmax<float>(logits, chances, rows, length, nullptr, 1, nullptr,
+                                                0, false, stream));
+  return fi::TopPSamplingFromProb<float, int>(chances, tokens, valid, nullptr, nullptr, rows,
+                                              top_p / 1000.0f, length, true, nullptr, 1, nullptr, 0,
+                                              stream);
+}
+
+// `chances` has room for two copies of the logits. `states` starts as zeros.
+int queue_verify(cudaStream_t stream, float* logits, int* draft, float* drafted, int rows, int k,
+                 int length, int top_k, int top_p, float* chances, fi::RadixRowState* states,
+                 void* workspace, int* counts, int* tokens) {
+  const int all = rows * (k + 1);
+  float* other = chances + std::size_t(all) * length;
+  FLASHINFER_CUDA_CALL(fi::OnlineSoftmax<float>(logits, chances, all, length, nullptr, 1, nullptr,
+                                                0, false, stream));
+  if (top_k) {
+    FLASHINFER_CUDA_CALL((fi::RadixTopKRenormProbMultiCTA<float, int>(
+        chances, other, nullptr, all, top_k, length, states, false, stream)));
+    std::swap(chances, other);
+  }
+  if (top_p < 1000) {
+    FLASHINFER_CUDA_CALL((fi::air_top_p::AirTopPRenormProb<false, float>(
+        chances, other, nullptr, all, top_p / 1000.0f, length, workspace, stream)));
+    std::swap(chances, other);
+  }
+  return fi::ChainSpeculativeSampling<float, int>(drafted, draft, chances, tokens, counts,
+                                                  counts + rows, rows, k, length, true, nullptr, 1,
+                                                  nullptr, 0, stream);
 }
 }

@@ -39,12 +39,13 @@ const Element& Arguments::index_element_for(Index rows) const {
   throw OverflowError("index_dtype=", index.name, " cannot index ", rows, " rows");
 }
 
-Array Arguments::any_integers(const char* name, Use use) const {
-  Array array = caller.describe(value(name), use);
+Array Arguments::any_integers(const Value& given, Use use) const {
+  Array array = caller.describe(given, use);
   // NumPy reads an empty list as floats.
   if (array.size() == 0 && !array.dtype().is_integer()) array.element = &caller.element("int64");
   if (!array.dtype().is_integer()) {
-    throw TypeError(name, " has dtype ", array.dtype_name(), "; it must have an integer dtype");
+    throw TypeError(given.name, " has dtype ", array.dtype_name(),
+                    "; it must have an integer dtype");
   }
   return array;
 }

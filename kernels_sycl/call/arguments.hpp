@@ -47,8 +47,11 @@ class Arguments {
   const Element& index_element_for(Index rows) const;
 
   Array array(const char* name) const { return caller.describe(value(name), Use::kRead); }
-  // Of any integer dtype. The second is also 1-D.
-  Array any_integers(const char* name, Use use = Use::kRead) const;
+  // Of any integer dtype. `integers` is also 1-D.
+  Array any_integers(const char* name, Use use = Use::kRead) const {
+    return any_integers(value(name), use);
+  }
+  Array any_integers(const Value& given, Use use = Use::kRead) const;
   Array integers(const char* name, Use use = Use::kRead) const;
   Array offsets(const char* parts, Use use = Use::kRead) const;
 

@@ -109,6 +109,26 @@ Array Call::dense(const Array& array) {
   return array;
 }
 
+Array Call::spaced(const Array& array, Index& step) {
+  const int last = array.rank() - 1;
+  step = array.shape[last];
+  Array row = array;
+  std::optional<Index> gap;
+  bool is_even = true;
+  Index rows = 1;
+  for (int axis = last; axis-- > 0; rows *= std::exchange(row.shape[axis], 1)) {
+    if (array.shape[axis] == 1) continue;
+    gap = gap.value_or(array.strides[axis]);
+    is_even &= array.strides[axis] == *gap * rows;
+  }
+  if (!gap || !is_even || *gap % array.element->bytes || !row.is_dense() || !is_addressed(array) ||
+      array.bytes() == 0 || overlaps(written_, array))
+    return dense(array);
+  read_.push_back(array.extent());
+  step = *gap / array.element->bytes;
+  return array;
+}
+
 Indices Call::indices(const Array& array) {
   const Array own = dense(array);
   if (own.element->kind == Kind::kSigned && own.element->bytes >= 4) return as_indices(own);

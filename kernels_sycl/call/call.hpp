@@ -51,7 +51,9 @@ class Call : public Arguments {
   Array scratch(const Shape& shape, const Element& element);
   // An input as the kernels need it, copied only if it must be.
   Array dense(const Array& array);
-  // The same, widened to int64 unless it is that or int32.
+  // The same, but that its rows, along the last axis, need only start `step` elements apart.
+  Array spaced(const Array& array, Index& step);
+  // As `dense`, widened to int64 unless it is that or int32.
   Indices indices(const Array& array);
   // A host array, dense, for the host to read. The call need not have started.
   Array readable(const Array& array);

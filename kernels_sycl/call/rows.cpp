@@ -18,6 +18,8 @@ OffsetsVerdict check_on_host(PerRow offsets, Index count, Index limit) {
   return {-1, 0, longest};
 }
 
+}  // namespace
+
 void require_broadcasts(const Array& array, const Shape& to) {
   const auto fits = [](Index have, Index want) { return have == 1 || have == want; };
   if (array.shape.size() > to.size() ||
@@ -26,16 +28,14 @@ void require_broadcasts(const Array& array, const Shape& to) {
   }
 }
 
-}  // namespace
-
 void require_within(const char* name, double number, Interval allowed) {
-  if (number >= allowed.low &&
+  if ((number > allowed.low || (allowed.holds_low && number == allowed.low)) &&
       (number < allowed.high || (allowed.holds_high && number == allowed.high)))
     return;
   char digits[32];
   const std::string_view shortest(digits, std::to_chars(digits, std::end(digits), number).ptr);
-  throw ValueError(name, " holds ", shortest, "; it must lie in [", allowed.low, ", ", allowed.high,
-                   allowed.holds_high ? "]" : ")");
+  throw ValueError(name, " holds ", shortest, "; it must lie in ", allowed.holds_low ? "[" : "(",
+                   allowed.low, ", ", allowed.high, allowed.holds_high ? "]" : ")");
 }
 
 Offsets::Offsets(Call& call, const char* parts, Index length, bool check)
@@ -139,6 +139,15 @@ bool PerRowArgument::may_leave(Index low, Index high) const {
     if (leaves(array_->data, i)) return true;
   }
   return false;
+}
+
+void PerRowArgument::require_from(Index low) const {
+  if ((array_ && !array_->on_host) || !(constant.saturated || may_leave(low, kMax<Index>))) return;
+  throw ValueError(constant.name, " must lie in [", low < 0 ? "-2**63" : text(low), ", 2**63)");
+}
+
+bool PerRowArgument::may_be_negative() const {
+  return (!array_ || array_->element->kind == Kind::kSigned) && may_leave(0, kMax<Index>);
 }
 
 PerRow PerRowArgument::on_device(Call& call) const {

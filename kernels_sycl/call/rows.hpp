@@ -55,6 +55,8 @@ class Layout {
 // distance between neighbours along it, in elements.
 Array with_axis_in_place(const Array& array, int axis, Index& step);
 
+void require_broadcasts(const Array& array, const Shape& to);
+
 // An integer for each row.
 class PerRowArgument {
  public:
@@ -62,6 +64,9 @@ class PerRowArgument {
 
   // Whether it could lie outside [low, high], by all that is known without the device.
   bool may_leave(Index low, Index high) const;
+  // Throws if one on the host is below `low`, or beyond int64.
+  void require_from(Index low) const;
+  bool may_be_negative() const;
   PerRow on_device(Call& call) const;
 
   Value constant;  // its `integer` holds for all rows, unless there is an array
@@ -76,6 +81,7 @@ struct Interval {
   double low;
   double high;
   bool holds_high = true;
+  bool holds_low = true;
 };
 
 void require_within(const char* name, double number, Interval allowed);

@@ -1,8 +1,12 @@
 #include "runtime/architecture.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <filesystem>
+#include <mutex>
 #include <optional>
 #include <sstream>
 
@@ -53,11 +57,37 @@ struct Opened : sycl::detail::device_image_plain {
     return {reinterpret_cast<const char*>(begin), reinterpret_cast<const char*>(end)};
   }
 };
+
+// Code that is labelled for an older processor makes Intel's CPU driver take itself for one, for
+// the rest of the process. It would compile dpnp's kernels without AVX-512, and refuse those that
+// are cached. So ours gets the driver's own label, and brings the library of functions for AVX2.
+void keep_driver_s_instructions(const sycl::context& context, const sycl::device& device) {
+  const cl_context own_context = sycl::get_native<sycl::backend::opencl>(context);
+  const cl_device_id own_device = sycl::get_native<sycl::backend::opencl>(device);
+  void* opencl = dlopen("libOpenCL.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  // Each of a driver's objects starts with a pointer to the table of its functions.
+  Dl_info driver;
+  if (!opencl || !dladdr(**reinterpret_cast<void***>(own_device), &driver)) return;
+  const auto functions =
+      std::filesystem::path(driver.dli_fname).replace_filename("libocl_svml_l9.so");
+  if (!dlopen(functions.c_str(), RTLD_LAZY | RTLD_GLOBAL)) return;
+  const auto create = reinterpret_cast<decltype(&clCreateProgramWithBinary)>(
+      dlsym(opencl, "clCreateProgramWithBinary"));
+  const auto release =
+      reinterpret_cast<decltype(&clReleaseProgram)>(dlsym(opencl, "clReleaseProgram"));
+  label_machine_code([&](std::span<const char> code) {
+    const auto* bytes = reinterpret_cast<const unsigned char*>(code.data());
+    const std::size_t size = code.size();
+    const cl_program program = create(own_context, 1, &own_device, &size, &bytes, nullptr, nullptr);
+    return program && release(program) == CL_SUCCESS;
+  });
+}
 #endif
 
 }  // namespace
 
-Architecture::Architecture(const sycl::device& device) {
+Architecture::Architecture([[maybe_unused]] const sycl::context& context,
+                           const sycl::device& device) {
   const sycl::backend backend = device.get_backend();
   vendor_ = backend == sycl::backend::ext_oneapi_cuda  ? "nvidia"
             : backend == sycl::backend::ext_oneapi_hip ? "amd"
@@ -71,6 +101,10 @@ Architecture::Architecture(const sycl::device& device) {
   }
   takes_machine_code_ = device.is_cpu() && is_recent_intel_driver(device);
   must_choose_ = vendor_ == "amd" ? built->size() > 1 : device.is_cpu() && !takes_machine_code_;
+#ifndef SA_ONEAPI_2024
+  static std::once_flag once;
+  if (takes_machine_code_) std::call_once(once, keep_driver_s_instructions, context, device);
+#endif
 }
 
 std::string Architecture::advice() const {

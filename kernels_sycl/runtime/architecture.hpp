@@ -1,6 +1,8 @@
 // Which of a build's architectures a device gets, and the code of a kernel for just that one.
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 #include <sycl/sycl.hpp>
 
@@ -8,11 +10,14 @@ namespace sa {
 
 using Code = sycl::kernel_bundle<sycl::bundle_state::executable>;
 
+// Gives the solos' machine code the label of the latest processor for which a driver accepts it.
+void label_machine_code(const std::function<bool(std::span<const char>)>& is_accepted);
+
 class Architecture {
  public:
   // Throws DeviceError if this build has no code for the device. That is asked before any kernel
   // is, since the runtime may abort when it finds no image.
-  explicit Architecture(const sycl::device& device);
+  Architecture(const sycl::context& context, const sycl::device& device);
 
   // Compiles or loads it.
   Code code_of(const sycl::kernel_id& kernel, const sycl::context& context,

@@ -61,7 +61,7 @@ Device::Device(const sycl::queue& queue)
           handle.is_cpu() &&
           handle.get_info<sycl::info::device::driver_version>().starts_with("2024.")),
       pool(context, handle),
-      architecture_(handle) {}
+      architecture_(context, handle) {}
 
 void Device::fail(const sycl::exception& error) const {
   const std::string cause = take_driver_error();

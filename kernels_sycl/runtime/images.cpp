@@ -6,6 +6,7 @@
 #if !defined(__SYCL_DEVICE_ONLY__) && !defined(SA_ONEAPI_2024)
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -93,9 +95,16 @@ const MachineCode* machine_code_beside(std::string library) {
     return nullptr;
   const int file = open(library.append(".avx2").c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return nullptr;
-  const void* data = mmap(nullptr, lseek(file, 0, SEEK_END), PROT_READ, MAP_PRIVATE, file, 0);
+  const off_t size = lseek(file, 0, SEEK_END);
+  const void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
   close(file);
   return data == MAP_FAILED ? nullptr : static_cast<const MachineCode*>(data);
+}
+
+// Each kernel's is an ELF file.
+std::vector<std::span<char>>& all_machine_code() {
+  static auto& all = *new std::vector<std::span<char>>;
+  return all;
 }
 
 void add_machine_code(std::vector<Loaded>& images, const void* within_library) {
@@ -114,6 +123,7 @@ void add_machine_code(std::vector<Loaded>& images, const void* within_library) {
     image.tail.code = reinterpret_cast<const char*>(file) + found->offset;
     image.tail.code_end = image.tail.code + found->size;
     images.push_back(image);
+    all_machine_code().emplace_back(const_cast<char*>(image.tail.code), found->size);
   }
 }
 
@@ -129,6 +139,25 @@ Registered& registered_for(const Library<Compiled>* given) {
 }
 
 }  // namespace
+
+namespace sa {
+
+void label_machine_code(const std::function<bool(std::span<const char>)>& is_accepted) {
+  constexpr Elf64_Word kBeyondAll = 32;
+  const auto label = [](std::span<char> code) -> Elf64_Word& {
+    return reinterpret_cast<Elf64_Ehdr*>(code.data())->e_flags;
+  };
+  if (all_machine_code().empty()) return;
+  const std::span<char> first = all_machine_code()[0];
+  std::vector<char> trial(first.begin(), first.end());
+  for (label(trial) = kBeyondAll; label(trial) > label(first); --label(trial)) {
+    if (!is_accepted(trial)) continue;
+    for (const std::span<char> code : all_machine_code()) label(code) = label(trial);
+    return;
+  }
+}
+
+}  // namespace sa
 
 extern "C" {
 

@@ -30,7 +30,7 @@ def draw_on_host(rng: Any, shape: Shape) -> Any:
     if isinstance(rng, Sized) and not isinstance(rng, str):
         raise TypeError(
             "rng is a sequence, but it must be one seed or generator for all rows. To give each "
-            "row a seed, draw its number yourself and pass them as uniform."
+            "row a seed, pass them as seed."
         )
     try:
         generator = np.random.default_rng(rng)

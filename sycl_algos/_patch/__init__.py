@@ -45,7 +45,7 @@ def patch_dpnp() -> Patch:
     Example:
         >>> import dpnp
         >>> with patch_dpnp():
-        ...     print(dpnp.percentile(dpnp.asarray([4.0, 1.0, 2.0]), 75))
+        ...     print(dpnp.percentile(dpnp.asarray([4.0, 1.0, 2.0]), 75).item())
         3.0
     """
     # The import takes dpnp's, which a program without dpnp should not pay for.

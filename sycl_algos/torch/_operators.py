@@ -197,6 +197,8 @@ def with_uniform(
     """An operator draws no random numbers, so that a compiler may take it for a pure function."""
     if operation.draws is None or arguments["uniform"] is not None:
         return arguments
+    if isinstance(seed := arguments["seed"], int | torch.SymInt) and seed >= 0:
+        return arguments | {"rng": None}
     if not is_pytorchs(arguments["rng"]):
         raise TypeError(
             f"{operation.name}: a traced call needs PyTorch's random numbers; leave rng out"

@@ -201,10 +201,7 @@ void beam_step_as(Launcher& launcher, const BeamRequest& request) {
 
 void beam_step(Launcher& launcher, const BeamRequest& request) {
   if (request.requests == 0 || request.k == 0) return;
-  const int bytes = request.dtype.bytes;
-  (bytes == 2   ? beam_step_as<u16>
-   : bytes == 4 ? beam_step_as<u32>
-                : beam_step_as<u64>)(launcher, request);
+  with_logits(request.dtype, [&]<class Bits>(Bits) { beam_step_as<Bits>(launcher, request); });
 }
 
 }  // namespace sa

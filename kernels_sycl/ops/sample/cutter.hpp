@@ -3,43 +3,10 @@
 #pragma once
 
 #include "group/select.hpp"
-#include "ops/sample/job.hpp"
+#include "ops/sample/logits.hpp"
+#include "ops/sample/tuning.hpp"
 
 namespace sa {
-
-template <class Real>
-struct Token {
-  Real logit;
-  u32 position;
-
-  // In Top-K's order. NaN comes neither before nor after anything.
-  SA_INLINE bool operator<(const Token& other) const {
-    return (logit > other.logit) | ((logit == other.logit) & (position < other.position));
-  }
-
-  // Which of a batch come no later than this token, or no earlier.
-  SA_INLINE auto covers(auto logits, auto positions) const {
-    return convert_lanes<int>(logits > logit) |
-           (convert_lanes<int>(logits == logit) & (positions <= position));
-  }
-  SA_INLINE auto precedes(auto logits, auto positions) const {
-    return convert_lanes<int>(logits < logit) |
-           (convert_lanes<int>(logits == logit) & (positions >= position));
-  }
-};
-
-// What a running sum must reach: `amount`, or if that is 0 a share of the sum's own total.
-struct Target {
-  u64 amount;
-  float share = 0;
-
-  // A share is lowered a little, so that rounding adds no token when the weight just reaches it.
-  SA_INLINE u64 of(u64 total) const {
-    if (amount) return amount;
-    const u64 exact = share_of(total, share);
-    return std::max<u64>(exact - (exact >> 21), 1);
-  }
-};
 
 template <class Group, class Bits>
 class Cutter {

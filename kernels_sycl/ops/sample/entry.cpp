@@ -1,30 +1,11 @@
 #include <cmath>
 
-#include "call/rows.hpp"
+#include "ops/sample/arguments.hpp"
 #include "ops/sample/beams.hpp"
 #include "ops/sample/sample.hpp"
 
 namespace sa {
 namespace {
-
-constexpr Interval kShare{0, 1};
-constexpr Interval kUniform{0, 1, false};
-
-DType dtype_of_logits(const Call& call, const Array& logits) {
-  const DType dtype = viewed_element(call, logits).dtype();
-  if (!dtype.is_float()) {
-    throw TypeError("logits has dtype ", logits.dtype_name(),
-                    "; it must be float16, bfloat16, float32 or float64");
-  }
-  return dtype;
-}
-
-Index tokens_in(const Array& logits) {
-  const Index tokens = logits.shape[logits.rank() - 1];
-  if (tokens > kMostTokens)
-    throw ValueError("logits has rows of ", tokens, "; they may have at most ", kMostTokens);
-  return tokens;
-}
 
 Launcher& start_on(Call& call, DType logits) {
   Launcher& launcher = call.start();
@@ -34,42 +15,92 @@ Launcher& start_on(Call& call, DType logits) {
 }
 
 const Operation kSample("sample", [](Call& call) {
-  const Array logits = call.array("logits");
-  const DType dtype = dtype_of_logits(call, logits);
-  if (logits.rank() == 0) throw ValueError("logits has shape (); it needs an axis of tokens");
-  const Index tokens = tokens_in(logits);
-  const Shape outer = logits.shape.without(logits.rank() - 1);
-  const RealArgument temperature(call, call.value("temperature"), outer, 1, {0, INFINITY});
-  const PerRowArgument top_k(call, "top_k", outer, 0);
-  const RealArgument top_p(call, call.value("top_p"), outer, 1, kShare);
-  const RealArgument min_p(call, call.value("min_p"), outer, 0, kShare);
-  const Value rng = call.value("rng");
-  std::optional<RealArgument> uniform;
-  if (const Value given = call.value("uniform")) {
-    if (rng) throw TypeError("give either uniform or rng, not both");
-    uniform.emplace(call, given, outer, 0, kUniform);
+  const LogitsArguments given(call, false);
+  const PenaltyArguments penalties(call, given.rows);
+  const ChanceArguments chance(call, given);
+  const Element& index = call.index_element("index_dtype");
+  std::optional<Size> count;
+  if (const Value asked = call.value("logprobs")) {
+    if (asked.type == Value::Type::kBool)
+      throw TypeError("logprobs must be an integer: how many of the greatest to report");
+    const Value wanted = call.integer("logprobs");
+    if (wanted.integer < 0 || wanted.integer > given.tokens) {
+      throw ValueError("logprobs=", call.caller.repr(wanted), " must lie between 0 and the ",
+                       given.tokens, " tokens of a row");
+    }
+    count = wanted.size();
   }
-  Result& result = call.result(outer, call.index_element("index_dtype"), call.out());
+  const auto outs = count ? call.outs(4) : std::vector{call.out()};
+  Result* results[4] = {&call.result(given.rows, index, outs[0])};
+  if (count) {
+    const Shape top = given.rows.with(given.rows.size(), *count);
+    const Element& real = call.caller.element("float32");
+    results[1] = &call.result(given.rows, real, outs[1]);
+    results[2] = &call.result(top, call.caller.element("int64"), outs[2]);
+    results[3] = &call.result(top, real, outs[3]);
+  }
 
-  Launcher& launcher = start_on(call, dtype);
-  SampleRequest request{.logits = call.dense(logits).data,
-                        .dtype = dtype,
-                        .rows = outer.product(),
-                        .tokens = tokens,
-                        .temperature = temperature.on_device(call),
-                        .top_k = top_k.on_device(call),
-                        .top_p = top_p.on_device(call),
-                        .min_p = min_p.on_device(call)};
-  request.results = as_indices(call.make(result));
-  // Last, so that a refused call leaves the generator as it was.
-  if (!uniform) uniform.emplace(call, call.caller.draw(rng, outer), outer, 0, kUniform);
-  request.uniform = uniform->on_device(call);
-  sample(launcher, request);
+  Launcher& launcher = start_on(call, given.dtype);
+  SampleRequest request = given.on_device(call, count && count->value > kMostRanked);
+  const Penalties listed = penalties.on_device(call);
+  request.results = as_indices(call.make(*results[0]));
+  LogProbabilities reported;
+  if (count) {
+    reported = {reinterpret_cast<float*>(call.make(*results[1]).data), count->value,
+                as_positions(call.make(*results[2])),
+                reinterpret_cast<float*>(call.make(*results[3]).data)};
+  }
+  chance.add_to(request, call);
+  sample(launcher, request, listed, reported);
+});
+
+const Operation kProbabilities("probabilities", [](Call& call) {
+  const LogitsArguments given(call, false);
+  const PenaltyArguments penalties(call, given.rows);
+  Result& result = call.result(given.logits.shape, call.caller.element("float32"), call.out());
+
+  Launcher& launcher = start_on(call, given.dtype);
+  const SampleRequest request = given.on_device(call);
+  const Penalties listed = penalties.on_device(call);
+  probabilities(launcher, request, listed, reinterpret_cast<float*>(call.make(result).data));
+});
+
+void require_shape(const Array& array, const Shape& shape, const Array& logits) {
+  if (array.shape == shape) return;
+  throw ValueError(array.name, " has shape ", array.shape, ", but logits of shape ", logits.shape,
+                   " need ", shape);
+}
+
+const Operation kVerifyDraft("verify_draft", [](Call& call) {
+  const LogitsArguments given(call, true);
+  const int rank = given.sequences.size();
+  const Shape drafted = given.sequences.with(rank, given.rows[rank] - 1);
+  const Array draft = call.any_integers("draft");
+  require_shape(draft, drafted, given.logits);
+  std::optional<Array> chances;
+  DType of_chances;
+  if (call.value("draft_probabilities")) {
+    chances = call.array("draft_probabilities");
+    of_chances = dtype_of_floats(call, *chances, chances->element->bytes == 2);
+    require_shape(*chances, drafted.with(rank + 1, given.tokens), given.logits);
+  }
+  const ChanceArguments chance(call, given);
+  Result& tokens = call.result(given.rows, call.caller.element("int64"));
+  Result& accepted = call.result(given.sequences, call.caller.element("int64"));
+
+  Launcher& launcher = start_on(call, given.dtype);
+  SampleRequest request = given.on_device(call);
+  Drafts drafts{spaced_rows(call, draft, given.sequences),
+                chances ? spaced_rows(call, *chances, drafted) : SpacedRows{},
+                as_positions(call.make(tokens)), as_positions(call.make(accepted))};
+  drafts.probabilities.dtype = of_chances;
+  chance.add_to(request, call);
+  verify_draft(launcher, request, drafts);
 });
 
 const Operation kBeamStep("beam_step", [](Call& call) {
   const Array logits = call.array("logits");
-  const DType dtype = dtype_of_logits(call, logits);
+  const DType dtype = dtype_of_floats(call, logits);
   const int rank = logits.rank();
   if (rank < 2)
     throw ValueError("logits has shape ", logits.shape, "; it needs axes of beams and of tokens");
