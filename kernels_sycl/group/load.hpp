@@ -53,13 +53,16 @@ inline constexpr int kBytesInFlight = 128;
 inline constexpr int kBytesInFlight = 64;
 #endif
 
-// For the CPU kernels: asks for `bytes` of global memory, and does not wait for them.
+// For the CPU kernels: asks for `bytes` at any address, and does not wait for them. SYCL's own
+// prefetch is a call there, across which no vector stays in its register.
 SA_INLINE void prefetch([[maybe_unused]] const void* data, [[maybe_unused]] int bytes) {
-#ifdef __SPIR__
-  using namespace sycl::access;
-  sycl::address_space_cast<address_space::global_space, decorated::yes>(
-      static_cast<const char*>(data))
-      .prefetch(bytes);
+#if defined(__SPIR__) && !defined(SA_ONEAPI_2024)
+  const auto line = [&](int at) __attribute__((always_inline)) {
+    asm volatile("prefetcht0 (%0)" ::"r"(reinterpret_cast<std::uintptr_t>(data) + at));
+  };
+#pragma unroll 4
+  for (int at = 0; at < bytes; at += 64) line(at);
+  line(bytes - 1);
 #endif
 }
 

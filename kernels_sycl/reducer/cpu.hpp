@@ -38,7 +38,7 @@ struct CpuKernel {
             constexpr int kEach = sizeof(*values) / sizeof(Value);
             Index column = columns.begin;
             if (kEach > 1 && is_closed && range.begin >= tile.begin && op.is_native &&
-                !job.combines && !job.segments.slots.data) {
+                !job.combines && job.segments.are_in_place()) {
               auto* row = static_cast<Op::Number*>(job.results) + cursor.segment() * job.row_size;
               for (; column + kEach <= columns.end; column += kEach)
                 store_lanes(row + column, op.finished(*values++, range));
@@ -146,7 +146,7 @@ struct WalkColumns : CpuKernel<Op> {
   static constexpr int kVectors = 8 * kLanes, kBranch = 256, kMostRows = 32;
   static constexpr int kHeld = Op::kIsPlain ? 8 : 2;  // vectors that stay in registers
   static constexpr Index kStrip = kCpuStrip;
-  static constexpr int kRowsAhead = 16;  // that are prefetched through indices
+  static constexpr int kRowsAhead = 40;  // that are prefetched through indices
 
   Index first_tile;
 
@@ -165,7 +165,13 @@ struct WalkColumns : CpuKernel<Op> {
     const int step = job.source.indices.data || vectors <= kHeld ? kMostRows : kMostRows / 4;
     Values totals[kVectors], branches[kVectors];
     RowFinder finder(job.source, job.segments.tile_range(nth).begin);
-    const auto advance = [](SegmentCursor& cursor) { return cursor.advance(); };
+    const auto advance = [&](SegmentCursor& cursor) {
+      if constexpr (Op::kWeighs && std::is_floating_point_v<typename Op::Number>) {
+        if (const auto* plain = elements.plain_values(); plain && is_lookup(columns))
+          return pass_bags(cursor, finder, plain, columns);
+      }
+      return cursor.advance();
+    };
     this->walk(nth, columns.begin == 0, advance, [&](Range rows, auto finish) {
       Values* sums = totals;
       Index branch = rows.begin;
@@ -183,6 +189,70 @@ struct WalkColumns : CpuKernel<Op> {
     });
   }
 
+  SA_INLINE bool is_lookup(Range columns) const {
+    return job.source.indices.data && !job.source.is_gathered && job.results && !job.only_opens &&
+           !job.combines && op.is_native && columns.size() % (2 * kLanes) == 0;
+  }
+
+  // Finishes the segments of one branch in fewer steps, with the same order of additions.
+  SA_INLINE bool pass_bags(SegmentCursor& cursor, RowFinder& finder, const Op::Word* values,
+                           Range columns) const {
+    return cursor.advance_past(kBranch, [&](Index segment, Range range) {
+      if (columns.begin == 0 && job.segments.labels.first_keys)
+        job.segments.labels.write(segment, range);
+      const Index row = job.segments.destination(segment, range);
+      if (row < 0) return;
+      finder.move_to(range.begin);
+      const Table table = finder.table();
+      const auto* from = values + table.first_row * job.source.row_stride;
+      auto* to = static_cast<Op::Number*>(job.results) + row * job.row_size;
+      job.source.indices.typed([&](const auto* indices) {
+        Index column = columns.begin;
+        for (; column + kHeld * kLanes <= columns.end; column += kHeld * kLanes)
+          pool<kHeld>(to + column, from + column, table.rows, indices, range);
+        for (; column < columns.end; column += 2 * kLanes)
+          pool<2>(to + column, from + column, table.rows, indices, range);
+      });
+    });
+  }
+
+  template <int kCount>
+  SA_INLINE void pool(Op::Number* to, const Op::Word* from, u64 rows, const auto* indices,
+                      Range range) const {
+    const Index stride = job.source.row_stride;
+    const auto* later = indices + std::min<Index>(kRowsAhead, job.segments.elements - range.end);
+    Values sums[kCount];
+    for (Index first = range.begin;;) {
+      Values partials[kCount] = {identity_of<Op, kLanes>()};  // the identity workaround
+#pragma unroll
+      for (Values& partial : partials) partial = identity_of<Op, kLanes>();
+      const bool is_later = first > range.begin;
+#pragma unroll 1
+      for (const Index end = std::min(first + kMostRows, range.end); first < end; ++first) {
+        const u64 row = indices[first];
+        prefetch(from + static_cast<u64>(later[first]) * stride, kCount * kVectorBytes);
+        if (row >= rows) [[unlikely]]
+          continue;
+#pragma unroll
+        for (int v = 0; v < kCount; ++v)
+          partials[v].at[0] += same_bits<typename Op::Number>(
+              load_lanes<typename Op::Word, kLanes>(from + row * stride + v * kLanes));
+      }
+      if (is_later) [[unlikely]] {
+#pragma unroll
+        for (int v = 0; v < kCount; ++v) partials[v] = op(sums[v], partials[v]);
+      }
+      if (first == range.end) [[likely]] {
+#pragma unroll
+        for (int v = 0; v < kCount; ++v)
+          store_lanes(to + v * kLanes, op.finished(partials[v], range));
+        return;
+      }
+#pragma unroll
+      for (int v = 0; v < kCount; ++v) sums[v] = partials[v];
+    }
+  }
+
   SA_INLINE void add_rows(Base::Elements& elements, RowFinder& finder, Values* sums, Range columns,
                           Index first, int count) const {
     const Source& source = job.source;
@@ -192,9 +262,7 @@ struct WalkColumns : CpuKernel<Op> {
     Index rows[kMostRows];
     u8 places[kMostRows];
     const int found = finder.list(rows, places, first, count);
-    // A prefetch is a call, across which no sum could stay in a register. The loads of many
-    // rows overlap by themselves.
-    if (count < kRowsAhead && source.indices.data && source.values && !source.is_gathered) {
+    if (source.indices.data && source.values && !source.is_gathered) {
 #pragma unroll 1
       for (Index later = first + kRowsAhead; later < std::min(first + kRowsAhead + count, last);
            ++later)

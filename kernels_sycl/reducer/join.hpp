@@ -56,7 +56,7 @@ struct JoinTiles {
 #pragma unroll 1
       for (Index row = rows.begin; row < rows.end; ++row) {
         if (!is_crowd || segments.offset(row) == segments.offset(row + 1))
-          job.write(op, row, job.columns.begin + column, value, {});
+          job.write(op, segments.row_of(row), job.columns.begin + column, value, {});
       }
       return;
     }

@@ -54,7 +54,11 @@ void segment_reduce(Launcher& launcher, Reductions reductions, const Partition& 
   for_each_pass(
       launcher, reductions, partition.elements, nullptr,
       [&](const Pass& pass) { return segments_of(launcher, partition, pass.tile()); },
-      [](const Pass& pass, const Segments& segments) { pass.run(segments); });
+      [&](const Pass& pass, Segments segments) {
+        if ((segments.batch = partition.batch))
+          segments.batches = partition.count / partition.batch;
+        pass.run(segments);
+      });
 }
 
 void reduce_runs(Launcher& launcher, const RunsRequest& request,

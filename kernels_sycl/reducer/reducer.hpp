@@ -58,6 +58,9 @@ struct Partition {
   Index count;
   Indices offsets = {};
   bool is_trusted = true;
+  // If not 0, the segments come in batches of so many, and are under 2^32 in all. The results then
+  // have each batch's first, then each one's second, and so on.
+  u32 batch = 0;
 };
 
 // With offsets that can be trusted.

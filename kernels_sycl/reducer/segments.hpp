@@ -100,6 +100,8 @@ struct Segments {
   Labels labels;
   Indices slots;  // if not null, the row of the results that each element's run goes to
   Index slot_count;
+  u32 batch = 0;  // see Partition
+  u32 batches = 0;
 
   SA_INLINE Range tile_range(Index nth) const { return block_of(nth, tile, elements); }
   SA_INLINE Index offset(Index nth) const { return offsets.data ? offsets[nth] : nth * length; }
@@ -118,9 +120,14 @@ struct Segments {
     return starts ? Range{starts[0].begin, starts[tiles].begin} : Range{0, elements};
   }
 
+  SA_INLINE bool are_in_place() const { return !slots.data && !batch; }
+  SA_INLINE Index row_of(Index segment) const {
+    return batch ? u32(segment) % batch * batches + u32(segment) / batch : segment;
+  }
+
   // The row of the results, or -1 for none.
   SA_INLINE Index destination(Index segment, Range range) const {
-    if (!slots.data) return segment;
+    if (!slots.data) return row_of(segment);
     const Index slot = slots[range.begin];
     return slot < slot_count ? slot : -1;
   }

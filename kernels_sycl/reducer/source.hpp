@@ -42,6 +42,8 @@ class RowFinder {
     table_ = source.tables[nth_];
   }
 
+  SA_INLINE Table table() const { return table_; }
+
   SA_INLINE void move_to(Index position) {
     while (position >= table_.end) [[unlikely]]
       table_ = source_.tables[++nth_];

@@ -41,11 +41,14 @@ def _sparse_gradient(grad: Tensor, saved: Arguments) -> Tensor:
 def _pooled(table: Tensor, weights: Any, given: Arguments) -> Tensor:
     options = dict(given)
     lookup = [options.pop(name) for name in ("indices", "offsets", "op")]
-    pooled = library.embedding_bag(table, *lookup, weights=weights, **options)
     if given["rows_per_table"] is None:
-        return pooled
+        return library.embedding_bag(table, *lookup, weights=weights, **options)
     tables = len(given["rows_per_table"])
-    return pooled.unflatten(0, (tables, pooled.shape[0] // tables)).transpose(0, 1).flatten(1)
+    if torch.is_grad_enabled() and getattr(weights, "requires_grad", False):
+        pooled = library.embedding_bag(table, *lookup, weights=weights, **options)
+        return pooled.unflatten(0, (tables, pooled.shape[0] // tables)).transpose(0, 1).flatten(1)
+    pooled = _steps.pool_tables(table, *lookup, weights, **options)
+    return pooled.view(pooled.shape[0] // tables, tables * table.shape[1])
 
 
 def _by_bag(grad: Tensor, saved: Arguments) -> Tensor:

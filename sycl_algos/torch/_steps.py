@@ -1,16 +1,17 @@
-"""Native calls that only the gradients need. Like the public ones, they can be traced."""
+"""Native calls that only the gradients and the modules need. Like the public ones, they can be traced."""
 
 from typing import Any
 
 from torch import Tensor
 
-from .._ops.operation import Operation
+from .._ops.operation import OPERATIONS, Operation
 from ._functions import for_tensors
 
 for _name in ("list_reads", "spread_rows"):
     Operation(_name, lambda parts, arguments, describe: parts)
 for _name in ("row_dots", "histogram_slots"):
     Operation(_name)
+Operation("pool_tables", OPERATIONS["embedding_bag"].finish)
 Operation("update_tables", writes=("table", "state"))
 
 
@@ -72,6 +73,25 @@ def histogram_slots(
     sycl_queue: Any = None,
 ) -> Any:
     """Each element's place in the flattened histogram, or -1."""
+
+
+@for_tensors
+def pool_tables(
+    table: Tensor,
+    indices: Any,
+    offsets: Any,
+    op: str,
+    weights: Any,
+    rows_per_table: Any,
+    check: bool,
+    batch_offsets: None = None,
+    allow_trailing: bool = False,
+    view_as: None = None,
+    out: None = None,
+    device: Any = None,
+    sycl_queue: Any = None,
+) -> Any:
+    """`embedding_bag`, where the result has the first bag of every table, then the second."""
 
 
 @for_tensors

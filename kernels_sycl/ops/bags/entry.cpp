@@ -55,11 +55,13 @@ struct Pooling {
   const std::optional<Array> weights;
 };
 
-const Operation kEmbeddingBag("embedding_bag", [](Call& call) {
+void pool(Call& call, bool is_across) {
   const auto op = call.choice<Operator>(
       "op", {{"sum", Operator::kSum}, {"mean", Operator::kMean}, {"max", Operator::kMax}});
   Pooling table(call, "table", op);
   Lookup& lookup = table.lookup;
+  if (is_across && lookup.offsets.count.value > kMax<u32>)
+    throw ValueError("the tables have 2**32 bags or more");
   Result& pooled = call.result({lookup.offsets.count, table.array.shape.at(1)},
                                *table.array.element->native, call.out());
 
@@ -68,8 +70,13 @@ const Operation kEmbeddingBag("embedding_bag", [](Call& call) {
   Reduction reduction = table.stage(call);
   reduction.gather = lookup.gather;
   reduction.results = call.make(pooled).data;
+  if (const Index tables = lookup.gather.tables.count; is_across && tables > 1)
+    lookup.partition.batch = lookup.partition.count / tables;
   segment_reduce(launcher, {&reduction, 1}, lookup.partition);
-});
+}
+
+const Operation kEmbeddingBag("embedding_bag", [](Call& call) { pool(call, false); });
+const Operation kPoolTables("pool_tables", [](Call& call) { pool(call, true); });
 
 const Operation kEmbeddingBagGrad("embedding_bag_grad", [](Call& call) {
   Pooling grad = Pooling::of_gradient(call);

@@ -4,7 +4,6 @@
 
 #include "group/select.hpp"
 #include "ops/sample/logits.hpp"
-#include "ops/sample/tuning.hpp"
 
 namespace sa {
 
@@ -169,7 +168,7 @@ class Cutter {
       if (!any_bits(count)) return;
       using Amounts = Like<float, decltype(logits)>;
       const Amounts amounts = by_weight ? scale_.unrounded(logits) : Amounts(1);
-      add(group_, count ? bins(logits, positions) : 0, convert_lanes<Index>(count ? amounts : 0));
+      add(group_, count ? bins(logits, positions) : 0, rounded_down(count ? amounts : 0));
     });
     group_.sync();
   }

@@ -85,7 +85,7 @@ struct VerifyDraft {
                                      sequence, position, refused, lane_of(positions, 0));
                                  left = larger(Chances(0), left - larger(Chances(0), draft));
                                }
-                               return convert_lanes<Index>(left * 0x1p60f);
+                               return rounded_down(left * 0x1p60f);
                              };
 #pragma unroll 1
     for (;;) {

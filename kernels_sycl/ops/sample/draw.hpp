@@ -154,7 +154,7 @@ class RowDraw {
   SA_INLINE Like<Index, Reals> kept_weights(Reals logits, Like<u32, Reals> positions) const {
     const auto kept = last_.covers(logits, positions) & (scale_.depths(logits) <= filters_.deepest);
     if (!any_bits(kept)) return 0;
-    return convert_lanes<Index>(kept ? scale_.unrounded(logits) : 0);
+    return rounded_down(kept ? scale_.unrounded(logits) : 0);
   }
 
   // Ranks the kept tokens, unless Top-K has. Those of -inf and NaN follow by their positions.

@@ -3,6 +3,7 @@
 
 #include "group/team.hpp"
 #include "ops/sample/sample.hpp"
+#include "ops/sample/tuning.hpp"
 #include "ops/sample/weights.hpp"
 
 namespace sa {
@@ -104,6 +105,9 @@ struct Logits {
     for (u32 step = 0; step + first_of_sub_group < chunks; step += group.size() / kItems) {
       const u32 nth = step + rank / kItems;
       const u32 first = nth < chunks ? chunk_of(nth) * kChunk + rank % kItems * kBatch : count;
+      if constexpr (kItems == 1)
+        prefetch(data + chunk_of(std::min(nth + kChunksAhead, chunks - 1)) * kChunk,
+                 kChunk * sizeof(Bits));
       Batch<Real> logits[kBatches];
       if (first + (kBatches - 1) * kItems * kBatch + kBatch <= count) {
         Batch<Bits> words[kBatches];

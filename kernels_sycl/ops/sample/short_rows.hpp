@@ -34,7 +34,7 @@ struct DrawShortRow {
       scale.bits = scale_bits(count, static_cast<Index>(sum * power_of_two(roomy_bits(count))));
       total = static_cast<Index>(sum * power_of_two(scale.bits));
     }
-    Weights weights = convert_lanes<Index>(shares * power_of_two(scale.bits));
+    Weights weights = rounded_down(shares * power_of_two(scale.bits));
     if (settled.top_k) weights = before(logits, Weights(1)) < settled.top_k ? weights : 0;
     if (filters.top_p < 1) {
       const u64 target = Target{0, filters.top_p}.of(settled.top_k ? sum_of(weights) : total);

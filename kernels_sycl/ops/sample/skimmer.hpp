@@ -125,7 +125,7 @@ struct WeighAbove {
               for (u32 b = 0; b < std::size(logits); ++b) {
                 const Batch<float> depths = scale.depths(logits[b]);
                 const auto is_above = depths < near.low;
-                mine += sum_of(convert_lanes<Index>(is_above ? scale.unrounded(logits[b]) : 0));
+                mine += sum_of(rounded_down(is_above ? scale.unrounded(logits[b]) : 0));
                 chosen |= u64{any_bits(lane_bits(~is_above & (depths <= near.high), 0))}
                           << b * kBatch;
               }

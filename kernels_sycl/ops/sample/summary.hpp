@@ -22,15 +22,20 @@ struct Summarise {
       for (u32 i = group.rank(); i < kSkimBins; i += group.size()) skim.counts[i] = 0;
       if (group.rank() == 0) skim.above = skim.near_count = 0;
     }
-    const auto place_of = [=](u32 nth) {
-      constexpr u32 kStreams = std::is_same_v<Group, Solo> ? kSummaryStreams : 1;
-      const u32 length = piece.chunks / kStreams;
-      return piece.first +
-             (nth < length * kStreams ? nth % kStreams * length + nth / kStreams : nth);
-    };
+    const auto place_of = [=](u32 nth) { return piece.first + nth; };
     const auto settled = Settled<Real>::of(job.request, job.sequence(piece.nth_row));
     const Ruler<Real> ruler = settled.ruler();
     const Logits<Bits> row = job.logits(piece.nth_row);
+    if constexpr (std::is_same_v<Group, Solo>) {
+      // In a loop of its own, a core keeps up with its memory.
+      if (!settled.needs_total && !row.allowed && !row.listed && !job.reported.of_drawn) {
+        Real* maxima = job.maxima + Index{piece.nth_row} * job.chunks;
+        return row.as_given().visit_chunks(group, piece.chunks, place_of,
+                                           [&](u32 nth, const auto& logits, auto) {
+                                             maxima[place_of(nth)] = greatest_in(logits);
+                                           });
+      }
+    }
     row.as_given().visit_chunks(
         group, piece.chunks, place_of, [&](u32 nth, auto& logits, auto positions) {
           const bool writes = nth < piece.chunks && group.rank() % kChunkItems<Group> == 0;
@@ -46,13 +51,18 @@ struct Summarise {
         });
   }
 
-  template <class Group, u32 kBatches>
-  SA_INLINE void note(const Group& group, const Batch<Real> (&logits)[kBatches], Ruler<Real> ruler,
-                      bool weighs, bool writes, Index at) const {
+  template <u32 kBatches>
+  static SA_INLINE Real greatest_in(const Batch<Real> (&logits)[kBatches]) {
     Batch<Real> maxima = -kInfinity<Real>;
 #pragma unroll
     for (const Batch<Real> batch : logits) maxima = larger(maxima, batch);
-    const Real greatest = across_chunk(group, greatest_of(maxima), Larger{});
+    return greatest_of(maxima);
+  }
+
+  template <class Group, u32 kBatches>
+  SA_INLINE void note(const Group& group, const Batch<Real> (&logits)[kBatches], Ruler<Real> ruler,
+                      bool weighs, bool writes, Index at) const {
+    const Real greatest = across_chunk(group, greatest_in(logits), Larger{});
     if (writes) job.maxima[at] = greatest;
     if (!weighs) return;
     Batch<float> sums = 0;
@@ -110,7 +120,7 @@ struct Summary {
       const auto greatest = scale.unrounded(load_lanes<Real, kLanes>(maxima + first));
       const auto whole = all_tokens ? greatest * load_lanes<float, kLanes>(sums + first) : greatest;
       const auto weighs = (count_lanes<u32, kLanes>() + first < chunks) & (greatest >= 1);
-      const auto own = convert_lanes<Index>(weighs ? whole : 0);
+      const auto own = rounded_down(weighs ? whole : 0);
 #pragma unroll
       for (u32 i = 0; i < kLanes; ++i) {
         if (leaves_masses && first + i < chunks) masses[first + i] = lane_of(own, i);

@@ -37,8 +37,7 @@ struct SampleTuning : Tuning {
   Index most_searches_per_unit = tuned("sample.most_searches_per_unit", 4096, {1, 1 << 16});
 };
 
-// A core reads this many parts of its piece in turn, since one alone leaves its prefetcher idle.
-inline constexpr u32 kSummaryStreams = 4;
+inline constexpr u32 kChunksAhead = 64;      // that a solo prefetches
 inline constexpr Index kScoredTogether = 8;  // candidates of a beam, by one work-item
 // How a beam is cut to be weighed, which sets the bits of its weight.
 inline constexpr u32 kShortestBeamPiece = 128, kMostBeamPieces = 16, kBeamGroupSize = 128;

@@ -37,6 +37,20 @@ SA_INLINE float power_of_two(int exponent) {
   return __builtin_bit_cast(float, static_cast<u32>(exponent + 127) << 23);
 }
 
+// Of numbers in [0, 2^62).
+template <class Reals>
+SA_INLINE Like<Index, Reals> rounded_down(Reals numbers) {
+#ifdef __SPIR__
+  // AVX2 has no such conversion, and the driver would call a function. These steps are exact.
+  if constexpr (kLanesIn<Reals> > 1) {
+    const auto high = convert_lanes<int>(numbers * 0x1p-31f);
+    const auto low = convert_lanes<int>(numbers - convert_lanes<float>(high) * 0x1p31f);
+    return convert_lanes<Index>(high) << 31 | convert_lanes<Index>(low);
+  }
+#endif
+  return convert_lanes<Index>(numbers);
+}
+
 SA_INLINE int bits_in(u64 number) { return 64 - sycl::clz(number); }
 
 // `share` of `total`, rounded down. The share lies in [0, 1).
