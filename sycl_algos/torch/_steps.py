@@ -1,4 +1,4 @@
-"""Native calls that only the gradients and the modules need. Like the public ones, they can be traced."""
+"""Native calls that only the gradients and the modules need. They too can be traced."""
 
 from typing import Any
 
