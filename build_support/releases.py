@@ -87,7 +87,7 @@ FOR_NUMBA_DPEX = Release(
     ),
 )
 # For every release.
-DEPENDENCIES = ("nanoarrow>=0.7",)
+DEPENDENCIES = "nanoarrow>=0.7", "tqdm>=4.60"
 # Those on which the self-test has passed, besides NEWEST's. PyTorch for xpu requires one exactly.
 _OLDER_2026_RUNTIMES = "2026.0.0", "2026.1.0", "2026.1.1", "2026.1.2"
 

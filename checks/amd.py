@@ -29,8 +29,8 @@ _NT_AMDGPU_METADATA = 32
 # The compiler allows 128 registers, so that a group may have 1024 items. These kernels want more,
 # and may spill up to this many.
 _KNOWN_SPILLS = {
-    r"Draw<Team, u32>": 56,
-    r"Draw<Team, u16>": 152,
+    r"Draw<Team, u(16|32)>": 80,
+    r"VerifyDraft<u(16|32)>": 40,
     r"Packing::Packing": 32,
     r"SearchPieces<u64>": 8,
     r"JoinTiles<Spread<double>": 40,

@@ -25,6 +25,7 @@ def may_spill(name: str) -> bool:
     for_nvidia = r"Entry<Team, ScatterTile<.*, true>"
     top_k_of_other_widths = r"Entry<Team, Select\w+<u(8|16|64)\b"
     # Sum<u64> is not among these, since it also sums 4-byte integers.
-    kinds = r"Reduce\w+<(?!Sum<u64)\w+|MarkTails|Draw|WeighBeams|SearchRows"
+    kinds = r"Reduce\w+<(?!Sum<u64)\w+|MarkTails|SearchRows|UpdateRound"
+    kinds += "|Draw|WeighBeams|VerifyDraft"
     of_8_bytes = rf"Entry<\w+, ({kinds})<(Team, )?(u64|double)>"
     return bool(re.match(f"{for_nvidia}|{top_k_of_other_widths}|{of_8_bytes}", name))

@@ -6,7 +6,6 @@ from ._system import startup as _startup
 
 _startup.prepare()
 
-from . import _tuning
 from ._arrays.queues import empty_cache as empty_cache
 from ._dpctl import ExecutionPlacementError as ExecutionPlacementError
 from ._errors import DeviceError as DeviceError
@@ -30,9 +29,10 @@ from ._ops.take import *
 from ._ops.top_k import *
 from ._patch import *
 from ._system import process as _process
+from ._tuning import files as _tuning_files
 
 _process.watch()
-_tuning.load_from_environment()
+_tuning_files.load_from_environment()
 
 __version__ = _startup.VERSION
 # A type checker would take an `__all__` that it cannot read for an empty one.

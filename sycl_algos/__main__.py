@@ -29,6 +29,8 @@ def main() -> int:
         "--device", metavar="FILTER", help="such as cpu or cuda:gpu (default: dpctl's choice)"
     )
     test.add_argument("--junit", metavar="FILE", type=Path, help="also write a JUnit XML report")
+    tuner = commands.add_parser("tune", help="find the fastest numbers for a device, and save them")
+    tuner.add_argument("--device", metavar="FILTER", help="as for selftest")
     script = commands.add_parser("run", help="run a script with dpnp's functions made fast")
     script.add_argument("script", type=Path)
     script.add_argument("arguments", nargs="*", help="the script's own")
@@ -37,6 +39,10 @@ def main() -> int:
     options = parser.parse_args(own)
     if options.command == "run":
         return run(options.script, sys.argv[3:])
+    if options.command == "tune":
+        from ._tuning.command import tune  # the others need not wait for its imports
+
+        return tune(options.device)
     return doctor() if options.command == "doctor" else selftest(options.device, options.junit)
 
 

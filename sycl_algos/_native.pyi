@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 import enum
 
 
@@ -67,6 +67,8 @@ class Chain:
 
     def is_on_device_of(self, queue: object) -> bool: ...
 
+    def device(self) -> tuple[str, str, Family]: ...
+
     def pool_usage(self) -> tuple[int, int, int, int]: ...
 
     def limit_pool(self, capacity: int, cache_limit: int) -> None: ...
@@ -96,6 +98,8 @@ class Family(enum.Enum):
     nvidia = 2
 
 def load_tuning(device: str, family: Family, numbers: Mapping[str, int]) -> None: ...
+
+def numbers_read_by(calls: Callable) -> dict[str, int]: ...
 
 def tunable_numbers() -> dict[str, tuple[int, int]]: ...
 

@@ -27,6 +27,8 @@ settings.load_profile("seeded")
 
 # Fresh memory is often zero, which is often the right value too.
 os.environ["SYCL_ALGOS_POISON"] = "1"
+# A tuning that the user has saved would change the launches.
+os.environ["XDG_DATA_HOME"] = os.devnull
 # The CPU's driver sometimes crashes as it copies a GPU kernel's instructions across a barrier.
 NO_COPIES = "-sycl-barrier-copy-instruction-threshold=0"
 if ONEAPI == "2025.3" and NO_COPIES not in (given := os.environ.get("CL_CONFIG_LLVM_OPTIONS", "")):

@@ -3,6 +3,7 @@
 import copy
 import io
 
+import numpy as np
 import pytest
 from front_ends import torch_device
 
@@ -276,3 +277,22 @@ def test_a_graph_network_follows_pytorch_and_repeats(on):
     losses = run(ours)
     assert losses == run(ours) == pytest.approx(run(theirs), rel=1e-3)
     assert losses[-1] < losses[0]
+
+
+@pytest.mark.usefixtures("family")
+@pytest.mark.parametrize("dim", [1, 3, 64])
+@pytest.mark.parametrize("mode", ["sum", "mean"])
+def test_the_tables_lie_side_by_side_whatever_the_bags_lengths(queue, rng, dim, mode):
+    """Some bags cross tiles, and the last table has a crowd of empty ones."""
+    lengths = np.zeros((3, 20_000), "i8")
+    lengths[0], lengths[1, ::999], lengths[2, -1] = rng.integers(0, 3, 20_000), 700, 2
+    offsets = torch.from_numpy(np.cumsum([0, *lengths.ravel()]))
+    indices = torch.from_numpy(rng.integers(0, 9, lengths.sum()))
+    tables = torch.from_numpy(rng.integers(-9, 9, (3, 9, dim))).float()
+    stacked = indices + 9 * torch.from_numpy(np.repeat(range(3), lengths.sum(1)))
+    options = {"mode": mode, "include_last_offset": True}
+    right = torch.nn.functional.embedding_bag(stacked, tables.flatten(0, 1), offsets, **options)
+    on = torch_device(queue)
+    module = st.nn.EmbeddingTables.from_pretrained([*tables], mode=mode, device=on)
+    found = module(indices.to(on), offsets.to(on)).detach().cpu()
+    torch.testing.assert_close(found, torch.cat(right.chunk(3), 1))

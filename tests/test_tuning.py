@@ -9,7 +9,8 @@ from oracles import assert_same
 from processes import python, succeeded
 
 import sycl_algos as sa
-from sycl_algos import _native, _tuning
+from sycl_algos import _native
+from sycl_algos._tuning import files
 
 VALID = _native.tunable_numbers()
 
@@ -19,7 +20,7 @@ def tune(queue, family, tmp_path):
     def load(numbers):
         content = {"format": 1, "device": queue.sycl_device.name, "family": family}
         (tmp_path / "tuning.json").write_text(json.dumps(content | {"numbers": numbers}))
-        _tuning.load(tmp_path / "tuning.json")
+        files.load(tmp_path / "tuning.json")
 
     yield load
     load({})
@@ -35,7 +36,8 @@ def rounded_results(queue):
         sa.scatter_reduce(slots, x[:, 0], size=999, **on),
         sa.quantile(x, [0.1, 0.3], axis=0, **on),
         sa.beam_step(x.T, 0, 9, **on).values,
-        sa.sample(x.reshape(10, -1), top_p=0.9, uniform=0.3, **on),
+        *sa.sample(x.reshape(10, -1), top_p=0.9, uniform=0.3, logprobs=256, **on),
+        sa.probabilities(x.reshape(10, -1), top_p=0.9, **on),
     ]
 
 

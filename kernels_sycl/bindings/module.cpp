@@ -98,6 +98,11 @@ void bind_chains(nb::module_& module) {
             return is_on_device_of(*self.chain, queue_of(queue));
           },
           "queue"_a)
+      .def("device",
+           [](const PyChain& self) {
+             const DeviceFacts& device = device_of(*self.chain);
+             return std::tuple(device.name, device.driver, device.family);
+           })
       .def("pool_usage",
            [](const PyChain& self) {
              const PoolUsage usage = pool_usage(*self.chain);
@@ -140,6 +145,16 @@ void bind_tables(nb::module_& module) {
       .value("gpu", Family::kGpu)
       .value("nvidia", Family::kNvidia);
   module.def("load_tuning", &load_tuning, "device"_a, "family"_a, "numbers"_a);
+  module.def(
+      "numbers_read_by",
+      [](const nb::callable& calls) {
+        Numbers read;
+        const auto forget = [](Numbers*) { noted_numbers() = nullptr; };
+        const std::unique_ptr<Numbers, decltype(forget)> noting(noted_numbers() = &read);
+        calls();
+        return read;
+      },
+      "calls"_a);
   module.def("tunable_numbers", [] {
     std::map<std::string, std::tuple<Index, Index>> all;
     for (const auto& [name, valid] : tunable_numbers()) all[name] = {valid.low, valid.high};

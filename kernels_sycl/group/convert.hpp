@@ -11,6 +11,8 @@ SA_INLINE float half_to_float(u16 half) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
   return value;
+#elif defined(__AMDGCN__)
+  return __builtin_bit_cast(_Float16, half);
 #else
   const u32 sign = u32{half & 0x8000u} << 16;
   const u32 magnitude = half & 0x7fffu;

@@ -160,7 +160,7 @@ SA_INLINE Like<u32, Truths> lane_bits(Truths truths, int first) {
 template <class Words>
 SA_INLINE Like<float, Words> widen_lanes(Words bits, Kind kind) {
   if (kind == Kind::kBfloat) return same_bits<float>(bits << 16);
-#ifdef __NVPTX__
+#if defined(__NVPTX__) || defined(__AMDGCN__)
   return map_lanes(bits, [](u32 half) { return half_to_float(half); });
 #else
   const Words magnitude = bits & 0x7fff;

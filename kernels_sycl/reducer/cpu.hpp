@@ -38,15 +38,17 @@ struct CpuKernel {
             constexpr int kEach = sizeof(*values) / sizeof(Value);
             Index column = columns.begin;
             if (kEach > 1 && is_closed && range.begin >= tile.begin && op.is_native &&
-                !job.combines && job.segments.are_in_place()) {
-              auto* row = static_cast<Op::Number*>(job.results) + cursor.segment() * job.row_size;
+                !job.combines && !job.segments.slots.data) {
+              auto* row = static_cast<Op::Number*>(job.results) +
+                          job.segments.row_of(cursor.segment()) * job.row_size;
               for (; column + kEach <= columns.end; column += kEach)
                 store_lanes(row + column, op.finished(*values++, range));
             }
 #pragma unroll 1
             for (; column < columns.end; column += kEach, ++values) {
               const int count = std::min<Index>(columns.end - column, kEach);
-              is_closed ? job.finish(op, nth, column, cursor.segment(), range, *values, count)
+              is_closed ? job.finish(op, nth, column, job.segments.row_of(cursor.segment()), range,
+                                     *values, count)
                         : job.template leave<Op>(job.tails, nth, column, *values, count);
             }
           });
@@ -200,7 +202,7 @@ struct WalkColumns : CpuKernel<Op> {
     return cursor.advance_past(kBranch, [&](Index segment, Range range) {
       if (columns.begin == 0 && job.segments.labels.first_keys)
         job.segments.labels.write(segment, range);
-      const Index row = job.segments.destination(segment, range);
+      const Index row = job.segments.destination(job.segments.row_of(segment), range);
       if (row < 0) return;
       finder.move_to(range.begin);
       const Table table = finder.table();

@@ -69,7 +69,8 @@ struct ReduceColumns {
         if (end > at + left) break;
         if (column == 0) job.segments.labels.write(cursor.segment(), cursor.range());
         if (job.results && !job.only_opens)
-          job.finish(op, nth, column, cursor.segment(), cursor.range(), op(total, branch), count);
+          job.finish(op, nth, column, job.segments.row_of(cursor.segment()), cursor.range(),
+                     op(total, branch), count);
         total = branch = identity_of<Op, kLanes>();
         advance();
       }

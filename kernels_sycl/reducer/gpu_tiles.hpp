@@ -205,7 +205,7 @@ struct ReduceTiles {
       });
     }
     if (!job.results) return;
-    const bool is_direct = op.is_native && !job.combines && job.segments.are_in_place();
+    const bool is_direct = op.is_native && !job.combines && !job.segments.slots.data;
     auto* results = static_cast<Op::Number*>(job.results) + ends.first_segment();
 #pragma unroll 1
     for (int nth = sub.lane(); nth < count; nth += sub.width()) {

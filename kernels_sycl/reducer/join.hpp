@@ -64,7 +64,7 @@ struct JoinTiles {
     if (start.begin >= nth * segments.tile || segments.start(nth + 1).segment == start.segment)
       return;
     const Range range{start.begin, job.head_ends[nth]};
-    if (const Index row = segments.destination(start.segment, range); row >= 0) {
+    if (const Index row = segments.destination(segments.row_of(start.segment), range); row >= 0) {
       value = climb(tails, {start.begin / segments.tile, nth},
                     static_cast<const Value*>(job.heads)[cell], segments.tiles);
       job.write(op, row, job.columns.begin + column, value, range);

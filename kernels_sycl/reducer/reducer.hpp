@@ -58,8 +58,8 @@ struct Partition {
   Index count;
   Indices offsets = {};
   bool is_trusted = true;
-  // If not 0, the segments come in batches of so many, and are under 2^32 in all. The results then
-  // have each batch's first, then each one's second, and so on.
+  // Only for several columns, and under 2^32 segments. If not 0, those come in batches of so many,
+  // and the results have each batch's first, then each one's second, and so on.
   u32 batch = 0;
 };
 

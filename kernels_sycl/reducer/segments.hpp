@@ -120,14 +120,13 @@ struct Segments {
     return starts ? Range{starts[0].begin, starts[tiles].begin} : Range{0, elements};
   }
 
-  SA_INLINE bool are_in_place() const { return !slots.data && !batch; }
   SA_INLINE Index row_of(Index segment) const {
     return batch ? u32(segment) % batch * batches + u32(segment) / batch : segment;
   }
 
   // The row of the results, or -1 for none.
   SA_INLINE Index destination(Index segment, Range range) const {
-    if (!slots.data) return row_of(segment);
+    if (!slots.data) return segment;
     const Index slot = slots[range.begin];
     return slot < slot_count ? slot : -1;
   }

@@ -110,6 +110,8 @@ void require_alive(const Chain& chain) {
 
 bool is_borrowed(const Chain& chain) { return chain.borrowed; }
 
+const DeviceFacts& device_of(const Chain& chain) { return chain.device.facts; }
+
 bool is_on_device_of(const Chain& chain, const sycl::queue& queue) {
   return chain.device.handle == queue.get_device();
 }

@@ -25,6 +25,7 @@ std::pair<std::shared_ptr<Chain>, std::uintptr_t> new_stream(std::string_view ba
 
 // Throws DeviceError if its device did not survive a fork.
 void require_alive(const Chain& chain);
+const DeviceFacts& device_of(const Chain& chain);
 bool is_borrowed(const Chain& chain);
 bool is_on_device_of(const Chain& chain, const sycl::queue& queue);
 

@@ -41,6 +41,7 @@ int compute_units_of(const sycl::device& device) {
 DeviceFacts facts_of(const sycl::device& device) {
   const bool is_nvidia = device.get_backend() == sycl::backend::ext_oneapi_cuda;
   return {.name = device.get_info<sycl::info::device::name>(),
+          .driver = device.get_info<sycl::info::device::driver_version>(),
           .family = device.is_cpu() ? Family::kCpu
                     : is_nvidia     ? Family::kNvidia
                                     : Family::kGpu,

@@ -38,6 +38,7 @@ class Lender {
 
 struct DeviceFacts {
   std::string name;
+  std::string driver;
   Family family;
   int compute_units;  // that each run whole work-groups: cores, SMs, CUs or Xe-cores
   std::size_t local_bytes;
@@ -67,7 +68,7 @@ class Launcher {
   template <class Tuned>
   Tuned tuning() const {
     static_cast<void>(kIsListed<Tuned>);
-    return {{family_, tuning_}};
+    return {{family_, tuning_, noted_}};
   }
 
   // Uninitialised memory that lasts until the work of this launcher, or of its Phase, is done.
@@ -133,6 +134,7 @@ class Launcher {
   const Settings settings_;
   const Family family_;
   const Numbers* const tuning_;
+  Numbers* const noted_ = noted_numbers();
   std::vector<Memory> scratch_;
   std::vector<Memory> lasting_;
   std::vector<Memory> arenas_;

@@ -27,6 +27,11 @@ const Numbers* loaded_tuning(const std::string& device, Family family) {
   return each ? &each->numbers : nullptr;
 }
 
+Numbers*& noted_numbers() {
+  thread_local Numbers* noted = nullptr;
+  return noted;
+}
+
 std::map<std::string, Valid>& tunable_numbers() {
   static std::map<std::string, Valid> all;
   return all;

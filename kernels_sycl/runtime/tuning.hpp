@@ -31,18 +31,24 @@ const Numbers* loaded_tuning(const std::string& device, Family family);
 // All that any library reads.
 std::map<std::string, Valid>& tunable_numbers();
 
+// While it is not null, it gets the numbers that this thread's calls read.
+Numbers*& noted_numbers();
+
 // The base of a struct whose members are initialised by `tuned`.
 struct Tuning {
   Family family;
   const Numbers* loaded;
+  Numbers* noted = nullptr;
   bool lists = false;
 
   Index tuned(std::string_view name, Index on_cpu, Index on_gpu, Valid valid) const {
     if (lists) tunable_numbers().emplace(name, valid);
+    Index number = family == Family::kCpu ? on_cpu : on_gpu;
     if (loaded) {
-      if (const auto found = loaded->find(name); found != loaded->end()) return found->second;
+      if (const auto found = loaded->find(name); found != loaded->end()) number = found->second;
     }
-    return family == Family::kCpu ? on_cpu : on_gpu;
+    if (noted) noted->emplace(name, number);
+    return number;
   }
 
   Index tuned(std::string_view name, Index usual, Valid valid) const {
@@ -51,6 +57,6 @@ struct Tuning {
 };
 
 template <class Tuned>
-inline const bool kIsListed = Tuned{{Family::kGpu, nullptr, true}}.lists;
+inline const bool kIsListed = Tuned{{Family::kGpu, nullptr, nullptr, true}}.lists;
 
 }  // namespace sa

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _native
+from .._tuning.files import Target, load_saved
 from .elements import Element
 
 Shape = tuple[int, ...]
@@ -59,6 +60,7 @@ class Place(_native.Place):
     ) -> None:
         super().__init__(chain, on_host, addresses_host, has_scope, pooling)
         self.chain = chain
+        load_saved(Target.of(chain))
 
     def make(self, shape: Shape, steps: Shape, element: Element) -> Allocation:
         """A new array in C order, whose strides in elements are `steps`. Not with `pooling`."""

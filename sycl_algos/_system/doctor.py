@@ -8,8 +8,10 @@ from typing import Any
 import dpctl
 import numpy as np
 
+from .._arrays.queues import chain_for, choose_queue
 from .._errors import DeviceError
 from .._ops.sort import sort
+from .._tuning import files
 from . import drivers, startup
 from .advice import advice, installed_gpus
 
@@ -50,6 +52,9 @@ def doctor() -> int:
         ran, message = _try_out(device)
         works &= ran
         print(f"    {message}")
+        if ran:
+            target = files.Target.of(chain_for(choose_queue(None, device, None)))
+            print(f"    tuning: {files.in_use.get((target.device, target.family), 'built in')}")
     for note in advice(devices, installed_gpus()):
         print(note)
     return 0 if works else 1

@@ -44,7 +44,8 @@ def _pooled(table: Tensor, weights: Any, given: Arguments) -> Tensor:
     if given["rows_per_table"] is None:
         return library.embedding_bag(table, *lookup, weights=weights, **options)
     tables = len(given["rows_per_table"])
-    if torch.is_grad_enabled() and getattr(weights, "requires_grad", False):
+    needs_gradient = torch.is_grad_enabled() and getattr(weights, "requires_grad", False)
+    if needs_gradient or table.shape[1] == 1:
         pooled = library.embedding_bag(table, *lookup, weights=weights, **options)
         return pooled.unflatten(0, (tables, pooled.shape[0] // tables)).transpose(0, 1).flatten(1)
     pooled = _steps.pool_tables(table, *lookup, weights, **options)

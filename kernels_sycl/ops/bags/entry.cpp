@@ -60,8 +60,8 @@ void pool(Call& call, bool is_across) {
       "op", {{"sum", Operator::kSum}, {"mean", Operator::kMean}, {"max", Operator::kMax}});
   Pooling table(call, "table", op);
   Lookup& lookup = table.lookup;
-  if (is_across && lookup.offsets.count.value > kMax<u32>)
-    throw ValueError("the tables have 2**32 bags or more");
+  if (is_across && (lookup.offsets.count.value > kMax<u32> || table.array.shape[1] == 1))
+    throw ValueError("it takes several columns, and under 2**32 bags");
   Result& pooled = call.result({lookup.offsets.count, table.array.shape.at(1)},
                                *table.array.element->native, call.out());
 

@@ -15,6 +15,8 @@ constexpr int kSoloChunk = 128, kTeamChunk = 32;
 template <class Real>
 struct UpdateRound {
   static constexpr int kTermsAhead = 12;
+  static constexpr int kMaxGroupSize = 128;
+  static constexpr int kResidentGroups = 6;
 
   TableStep step;
   Indices rows;  // equal ones are neighbours, and -1 is none
@@ -141,7 +143,7 @@ void update_in_rounds(Launcher& launcher, const TableStep& step, const Reads& re
       launch<Solo>(launcher, "bags.update", {chunks, 1}, round);
       continue;
     }
-    const int size = team_size<Round>(launcher, launcher.tuning<WorkerTuning>().group_size / 2);
+    const int size = team_size<Round>(launcher, Round::kMaxGroupSize);
     const Index each = size / limits_of<Team, Round>(launcher).sub_group_width;
     launch<Team>(launcher, "bags.update", {ceil_div(chunks, each), size}, round);
   }

@@ -104,7 +104,7 @@ void verify_draft(Launcher& launcher, const SampleRequest& request, const Drafts
   with_logits(request.logits.dtype, [&]<class Bits>(Bits) {
     draw_in_slabs<Bits>(launcher, {request}, {}, [&](const SampleJob<Bits>& job) {
       launch_either(launcher, "sample.verify_draft", job.rows / request.positions,
-                    std::min<Index>(tuning.group_size, job.chunks * kChunkItems<Team>),
+                    std::min<Index>(tuning.wide_group_size, job.chunks * kChunkItems<Team>),
                     VerifyDraft<Bits>{job, drafts});
     });
   });

@@ -205,6 +205,9 @@ class RowDraw {
 
 template <class Group, class Bits>
 struct Draw {
+  static constexpr int kMaxGroupSize = kDrawGroupSize;
+  static constexpr int kResidentGroups = 1;
+
   SampleJob<Bits> job;
   DrawSizes sizes;
   bool is_alone = false;  // it takes the earlier steps too, while its row is in the cache

@@ -70,7 +70,7 @@ struct Logits {
   Kind kind;
   const u32* allowed = nullptr;
   const ListedWord* listed = nullptr;
-  const Real* values = nullptr;  // of the listed tokens, and one more that may be read
+  const Real* values = nullptr;  // of the listed tokens
 
   SA_INLINE Logits as_given() const { return {data, count, kind}; }
 
@@ -80,7 +80,7 @@ struct Logits {
 
   // Turns an item's share of a chunk from the given logits into this row's.
   template <class Group, u32 kBatches>
-  SA_INLINE void edit(const Group&, Batch<Real> (&logits)[kBatches], u32 first) const {
+  SA_INLINE void edit(const Group& group, Batch<Real> (&logits)[kBatches], u32 first) const {
     if (!allowed && !listed) return;
     Batch<Real> own[kBatches];  // for the same reason as `last` below
 #pragma unroll
@@ -88,6 +88,7 @@ struct Logits {
 #pragma unroll 2
     for (u32 b = 0; b < kBatches; ++b, first += kChunkItems<Group> * kBatch) {
       if (first < count) own[b] = edited(own[b], first);
+      if constexpr (kChunkItems<Group> > 1) group.sub.rejoin();
     }
 #pragma unroll
     for (u32 b = 0; b < kBatches; ++b) logits[b] = own[b];
@@ -132,18 +133,17 @@ struct Logits {
   template <class Reals>
   SA_INLINE Reals edited(Reals logits, u32 first) const {
     constexpr int N = kLanesIn<Reals>;
-    const auto where = [](u32 bits, Reals set, Reals clear) __attribute__((always_inline)) {
-      const auto own = Lanes<u32, N>(bits) & Lanes<u32, N>(1) << count_lanes<u32, N>();
-      return convert_lanes<Whole>(own != 0) ? set : clear;
-    };
+    const Lanes<u32, N> lanes = count_lanes<u32, N>();
     const u32 mask = allowed ? allowed[first / 32] >> first % 32 : ~0u;
     const ListedWord word = listed ? listed[first / 32] : ListedWord{};
-    if (const u32 bits = word.bits >> first % 32 & ((1u << N) - 1)) {
-      const Real* next = values + word.slot_of(first);
-      const auto value = [&](int i) { return next[sycl::popcount(bits & ((1u << i) - 1))]; };
-      logits = where(bits, make_lanes<N>(value), logits);
+    u32 slot = word.slot_of(first);
+#pragma unroll 1
+    for (u32 rest = word.bits >> first % 32 & ((1u << N) - 1); rest; rest &= rest - 1) {
+      const Reals value = values[slot++];
+      logits = convert_lanes<Whole>(lanes == sycl::ctz(rest)) ? value : logits;
     }
-    return where(mask, logits, Reals(-kInfinity<Real>));
+    const auto is_allowed = (Lanes<u32, N>(mask) & Lanes<u32, N>(1) << lanes) != 0;
+    return convert_lanes<Whole>(is_allowed) ? logits : Reals(-kInfinity<Real>);
   }
 
   SA_INLINE Batch<Bits> load(const Solo&, u32 first) const {

@@ -31,7 +31,7 @@ Index place_tables(SampleJob<Bits>& job, Listing*& listings, bool skims, Index r
   take(job.skims, skims ? rows : 0);
   take(job.distributions, reports || !job.request.results.data ? rows : 0);
   take(job.listed, job.most_listed ? rows * job.words() : 0);
-  take(job.values, rows * job.most_listed + 1), take(listings, rows * job.most_listed);
+  take(job.values, rows * job.most_listed), take(listings, rows * job.most_listed);
   return bytes;
 }
 
@@ -74,10 +74,7 @@ void draw(Launcher& launcher, SampleJob<Bits> job, const SampleTuning& tuning) {
   }
   const Draw<Team, Bits> kernel{job, tuning.draw};
   const Index groups = job.rows * (job.reported.of_drawn ? 2 : 1);
-  // After top_k, few chunks are left to read.
-  const bool has_top_k = job.request.top_k.data || job.request.top_k.value > 0;
-  const Index wanted =
-      (groups > units ? tuning.shared_group_size : tuning.group_size) / (has_top_k ? 2 : 1);
+  const Index wanted = groups > units ? tuning.shared_group_size : tuning.group_size;
   const Index items = Index{job.chunks} * kChunkItems<Team>;
   launch<Team>(launcher, "sample.draw",
                {groups, team_size(launcher, kernel, std::min(wanted, items))}, kernel);
@@ -133,11 +130,10 @@ void draw_in_slabs(Launcher& launcher, SampleJob<Bits> job, const Penalties& pen
   for (; job.first_sequence < sequences; job.first_sequence += slab) {
     job.rows = std::min(slab, sequences - job.first_sequence) * positions;
     if (job.listed) {
-      const Index wanted =
-          Index{job.rows} > launcher.compute_units() ? tuning.shared_group_size : tuning.group_size;
-      launch_either(launcher, "sample.penalise", job.rows,
-                    std::min(wanted, std::max<Index>(penalties.listed(), job.chunks)),
-                    Penalise<Bits>{job, penalties, listings});
+      launch_either(
+          launcher, "sample.penalise", job.rows,
+          std::min(tuning.wide_group_size, std::max<Index>(penalties.listed(), job.chunks)),
+          Penalise<Bits>{job, penalties, listings});
     }
     draw(launcher, job, tuning);
     then(job);

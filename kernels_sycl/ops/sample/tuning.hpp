@@ -12,7 +12,7 @@ struct DrawSizes {
   u32 few;   // up to this many, each finds its rank by counting those before it
 };
 
-inline constexpr int kSummaryGroupSize = 256, kSkimGroupSize = 512;
+inline constexpr int kSummaryGroupSize = 256, kSkimGroupSize = 512, kDrawGroupSize = 512;
 inline constexpr u32 kMostHeld = 1024, kSkimBins = 2048;
 
 struct SampleTuning : Tuning {
@@ -22,8 +22,10 @@ struct SampleTuning : Tuning {
   Index fewest_summary_chunks = tuned("sample.fewest_summary_chunks", 256, 64, {16, 4096});
   Index summary_groups_per_unit = tuned("sample.summary_groups_per_unit", 4, 8, kPerUnit);
   // Of a row's team; the second when there are more rows than compute units.
-  Index group_size = tuned("sample.group_size", 1024, kGroupSize);
-  Index shared_group_size = tuned("sample.shared_group_size", 512, kGroupSize);
+  Index group_size = tuned("sample.group_size", 512, {64, kDrawGroupSize});
+  Index shared_group_size = tuned("sample.shared_group_size", 256, {64, kDrawGroupSize});
+  // Of a team that works out a row's penalties, or checks a draft.
+  Index wide_group_size = tuned("sample.wide_group_size", 1024, kGroupSize);
   DrawSizes draw{u32(tuned("sample.most_bins", 1024, {256, 1024})),
                  u32(tuned("sample.held", 1024, {kMostRanked, kMostHeld})),
                  u32(tuned("sample.few", 16, 64, {16, 128}))};

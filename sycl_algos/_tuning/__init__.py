@@ -1,0 +1,1 @@
+"""Tuned numbers: their files, and the search for them."""
