@@ -78,7 +78,7 @@ def test_a_capture_replays_it_or_refuses_it(front, gpu, queue, name):
         def step(call=call, arguments=arguments):
             arrays_in(arguments)[0] + 0  # an empty graph is a warning
             try:
-                return call.run(arguments, front.sa)
+                return [call.run(arguments, front.sa)]
             except sa.DeviceError as error:
                 assert "a graph is being captured" in str(error)
 
@@ -88,7 +88,7 @@ def test_a_capture_replays_it_or_refuses_it(front, gpu, queue, name):
         replay()
         assert (result is not None) == OPERATIONS[name].has_fixed_shapes(arguments)
         if result is not None:
-            call.check(result, arguments)
+            call.check(result[0], arguments)
 
 
 @pytest.mark.parametrize("front", ["torch"], indirect=True)

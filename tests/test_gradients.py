@@ -241,7 +241,7 @@ CASES |= {
     ),
     "sort_by_key": Case(
         [(6,), (6, 2)],
-        lambda t, k, v: torch.column_stack(st.sort_by_key(k, v, descending=True)),
+        lambda t, k, v: torch.column_stack([*st.sort_by_key(k, v, descending=True)]),
         stably_sorted,
     ),
     "top_k": Case([(3, 5)], lambda t, x: st.top_k(x, 2).values, lambda x: x.topk(2).values, False),
@@ -290,12 +290,13 @@ def inputs_of(case, on, has_ties=False):
 
 def finite(case, on):
     """Our function, with 0 for what empty groups give."""
-    made = {}
+    made = [(each, torch.tensor(each, device=on)) for each in (OFFSETS, INDEX, PICKS, KEYS, MASK)]
 
     def integers(numbers):
-        return made[id(numbers)] if id(numbers) in made else torch.tensor(numbers, device=on)
-
-    made |= {id(each): integers(each) for each in (OFFSETS, INDEX, PICKS, KEYS, MASK)}
+        for each, tensor in made:
+            if each == numbers:
+                return tensor
+        return torch.tensor(numbers, device=on)
 
     def function(*inputs):
         result = case.ours(integers, *inputs)
@@ -418,7 +419,7 @@ def test_a_backward_pass_can_be_captured(front, gpu):
 )
 def test_vmap_of_rows_is_one_call(on, function):
     batch = torch.randn(6, 3, 4, generator=torch.Generator().manual_seed(1)).to(on)
-    with torch.profiler.profile() as profile:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         found = torch.vmap(function)(batch)
     assert sum(each.name.startswith("sycl_algos::") for each in profile.events()) == 1
     torch.testing.assert_close(found, torch.stack([function(each) for each in batch]))

@@ -186,4 +186,12 @@ def test_the_signature_is_numpy_s(name):
             for each in inspect.signature(function).parameters.values()
         ]
 
-    assert listed(getattr(ours, name)) == listed(getattr(np, name))
+    own, theirs = listed(getattr(ours, name)), listed(getattr(np, name))
+    assert own[: len(theirs)] == theirs
+    assert [each[0] for each in own[len(theirs) :]] in ([], ["descending"])  # since NumPy 2.5
+
+
+def test_descending_leaves_nan_last():
+    a = np.array([1, np.nan, 3, 1])
+    np.testing.assert_array_equal(ours.sort(a, descending=True), [3, 1, 1, np.nan])
+    assert ours.argsort(a, descending=True).tolist() == [2, 0, 3, 1]

@@ -133,19 +133,24 @@ def test_each_request_is_taken_back_alone_and_unpatch_restores_all(xp):
 
 
 def test_threads_and_the_order_with_dpnp_s_work(xp, queue):
-    def work(seed):
-        keys = np.random.default_rng(seed).permutation(50_000).astype("i4")
+    """dpnp's own waits stay outside the threads, where Intel's CPU driver could hang in them."""
+
+    def work(keys):
+        found = []
         for _ in range(10):
             with sa.patch_dpnp():
-                x = xp.asarray(keys, sycl_queue=queue) + 1
+                x = keys + keys
                 y = xp.sort(x)
                 x += x
-                median = xp.quantile(y + y, 0, method="lower")
-            assert (median.item(), y[-1].item()) == (2, 50_000)
+                found.append((xp.quantile(y + y, 0, method="lower"), y))
+        return found
 
-    work(9)  # dpctl deadlocks if two threads first use a queue at once
+    orders = [np.random.default_rng(seed).permutation(50_000) + 1 for seed in range(3)]
+    given = [xp.asarray(each, "i4", sycl_queue=queue) for each in orders]
+    work(given[0])  # dpctl deadlocks if two threads first use a queue at once
     with ThreadPoolExecutor(3) as threads:
-        list(threads.map(work, range(3)))
+        results = list(threads.map(work, given))
+    assert {(low.item(), y[-1].item()) for each in results for low, y in each} == {(4, 100_000)}
 
 
 def test_run_is_like_python(xp, tmp_path):

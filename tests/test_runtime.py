@@ -1,5 +1,6 @@
 """Time, threads and launch limits."""
 
+import functools
 import gc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from oracles import assert_same
 import sycl_algos as sa
 from bench import arrays
 from sycl_algos._dpctl import pending_events
+from sycl_algos._ops.staging import placed_like, to_host
 from sycl_algos._system.startup import ONEAPI
 
 
@@ -93,13 +95,18 @@ def test_the_backlog_stays_short(up, queue, rng):
 
 
 @pytest.mark.parametrize("queues", ["one", "one in order", "several"])
-def test_eight_threads(queue, queues):
+def test_eight_threads(queue, queues, monkeypatch):
+    """The copies are ours too: Intel's CPU driver can hang if dpctl waits in it while we do."""
+    monkeypatch.setattr("oracles.download", to_host)
     shared = new_queue(queue, queues == "one in order")
     calls = [each for each in recorded.calls(queue) if recorded.arrays_in(each.arguments)]
 
     def work(seed):
         own = new_queue(queue, seed % 2) if queues == "several" else shared
-        recorded.run_all(calls[seed:] + calls[:seed], lambda host: arrays.upload(host, own))
+        recorded.run_all(
+            calls[seed:] + calls[:seed],
+            functools.partial(placed_like, arrays.empty((1,), "u1", own)),
+        )
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(work, range(8)))

@@ -49,10 +49,12 @@ def new_process(queue):
 def tune(queue, target, monkeypatch):
     """A model stands in for the clock: the best block is 1024, and no other number matters."""
 
-    def seconds(job):
-        return 1 + math.log2(_native.numbers_read_by(job.check)[BLOCK] / 1024)
+    def modelled(job, run=search.Job.run):
+        found = []
+        block = _native.numbers_read_by(lambda: found.extend(run(job)))[BLOCK]
+        return found[0], 1 + math.log2(block / 1024)
 
-    monkeypatch.setattr(search.Job, "seconds", seconds)
+    monkeypatch.setattr(search.Job, "run", modelled)
     monkeypatch.setattr(command, "size_for", lambda queue: VOCABULARY)
     monkeypatch.setattr(
         command, "workloads", lambda *given: {"": workloads(*given)["bounds check"]}
@@ -114,7 +116,7 @@ def test_a_number_that_changes_a_result_is_not_saved(tune, queue, target, monkey
         files.Target, "use", lambda self, given: (loaded.append(given), use(self, given))
     )
     monkeypatch.setattr(command, "workloads", lambda *_: {"faulty": call})
-    with pytest.raises(SystemExit, match=f"with {BLOCK}=1024, faulty gave another result"):
+    with pytest.raises(SystemExit, match=f"{BLOCK}': 1024}}, faulty gave another result"):
         tune()
     assert not target.path.exists()
 

@@ -195,8 +195,16 @@ void upload_by_value(Launcher& launcher, void* to, const void* from, Index bytes
     } part{};
     std::memcpy(part.words, static_cast<const u8*>(from) + first, count);
     u8* place = static_cast<u8*>(to) + first;
-    for_each(launcher, "upload", count,
-             [=](Index i) { place[i] = part.words[i / 8] >> i % 8 * 8; });
+    // With an index that is not a constant, each item of a GPU would first copy all of `part`.
+    for_each(launcher, "upload", 1, [=](Index) {
+      u64 last = 0;
+#pragma unroll
+      for (int i = 0; i < kUploadBytes / 8; ++i) {
+        if (i < count / 8) reinterpret_cast<u64*>(place)[i] = part.words[i];
+        if (i == count / 8) last = part.words[i];
+      }
+      for (Index i = count / 8 * 8; i < count; ++i, last >>= 8) place[i] = last;
+    });
   }
 }
 

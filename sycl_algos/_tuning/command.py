@@ -15,7 +15,7 @@ from .workloads import workloads
 
 
 def size_for(queue: Any) -> int:
-    return 2**21 if queue.sycl_device.is_cpu else 2**24
+    return 2**20 if queue.sycl_device.is_cpu else 2**24
 
 
 def _tune(queue: Any, target: files.Target) -> int:
@@ -29,7 +29,7 @@ def _tune(queue: Any, target: files.Target) -> int:
     best = search.best if is_faster else search.start
     target.use(best)
     for job, loss in zip(search.jobs, losses, strict=True):
-        job.check()
+        job.checked_seconds()
         if is_faster:
             print(f"  {job.name}: {math.exp(-loss):.2f} times as fast")
     changed = {name: each for name, each in best.items() if each != search.built_in[name]}

@@ -1,6 +1,7 @@
-"""Tries other values for one tunable number at a time, and keeps those that are clearly faster."""
+"""Tries other values for the tunable numbers, and keeps those that are clearly faster."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,8 @@ from .. import _dpctl, _native
 from .._errors import DeviceError
 from .._ops.staging import to_host
 from .files import Numbers, Target
+
+Names = tuple[str, ...]
 
 _FACTORS = 1 / 256, 1 / 16, 1 / 4, 1 / 2, 2, 4, 16, 256
 _ROUNDS = 3
@@ -36,18 +39,23 @@ class Job:
         self.numbers = _native.numbers_read_by(call)
         self._right = _bits(call())
 
-    def check(self) -> None:
-        if not all(map(np.array_equal, _bits(self._call()), self._right)):
-            raise WrongResult(f"{self.name} gave another result")
-
-    def seconds(self) -> float:
+    def run(self) -> tuple[Any, float]:
         """Several calls are queued where one is so short that the wait would hide it."""
         calls, start = 0, time.perf_counter()
         while not calls or (time.perf_counter() - start < 1e-3 and calls < 8):
-            self._call()
+            result = self._call()
             calls += 1
         _dpctl.finish(self._queue)
-        return (time.perf_counter() - start) / calls
+        return result, (time.perf_counter() - start) / calls
+
+    def seconds(self) -> float:
+        return self.run()[1]
+
+    def checked_seconds(self) -> float:
+        result, seconds = self.run()
+        if not all(map(np.array_equal, _bits(result), self._right)):
+            raise WrongResult(f"{self.name} gave another result")
+        return seconds
 
 
 def _gain(losses: list[float]) -> float:
@@ -76,45 +84,77 @@ class Search:
             found.append(math.log(times[1] / times[0]))
         return found
 
-    def _screen(self, name: str, value: int, times: dict[Job, float]) -> float:
+    def _screen(self, change: Numbers, times: dict[Job, float]) -> float:
         """A rough gain over those times."""
-        self._target.use(self.best | {name: value})
+        self._target.use(self.best | change)
         losses = []
         try:
             for job, seconds in times.items():
-                job.check()
-                losses.append(math.log(job.seconds() / seconds))
+                losses.append(math.log(job.checked_seconds() / seconds))
                 if sum(losses) > _HOPELESS:
                     return -math.inf
         except WrongResult as error:
-            self.faults.append(f"with {name}={value}, {error}")
+            self.faults.append(f"with {change}, {error}")
             return -math.inf
         except (DeviceError, MemoryError):  # too much for this device
             return -math.inf
         return _gain(losses)
 
-    def _improve(self, name: str) -> bool:
-        jobs = [job for job in self.jobs if name in job.numbers]
+    def _readers(self, names: Names) -> list[Job]:
+        return [job for job in self.jobs if not job.numbers.keys().isdisjoint(names)]
+
+    def _scaled(self, names: Names, factor: float) -> Numbers:
+        valid = _native.tunable_numbers()
+        return {
+            name: min(max(round(self.best[name] * factor), valid[name][0]), valid[name][1])
+            for name in names
+        }
+
+    def _improve(self, names: Names) -> bool:
+        """Scales them all by one factor."""
+        jobs = self._readers(names)
         self._target.use(self.best)
         times = {job: min(job.seconds(), job.seconds()) for job in jobs}
-        (low, high), now = _native.tunable_numbers()[name], self.best[name]
-        values = {min(max(round(now * factor), low), high) for factor in _FACTORS} - {now}
-        gains = {value: self._screen(name, value, times) for value in values}
-        for value in sorted(gains, key=gains.__getitem__, reverse=True)[:2]:
-            trial = self.best | {name: value}
-            if gains[value] > _LEAST_GAIN and all(
+        changes: list[Numbers] = []
+        for factor in _FACTORS:
+            if (change := self._scaled(names, factor)) not in [self._scaled(names, 1), *changes]:
+                changes.append(change)
+        gains = [self._screen(change, times) for change in changes]
+        for nth in np.argsort(gains)[:-3:-1]:
+            trial = self.best | changes[nth]
+            if gains[nth] > _LEAST_GAIN and all(
                 _gain(self.losses(self.best, trial, jobs, runs)) > _LEAST_GAIN for runs in (2, 5, 5)
             ):
                 self.best = trial
                 return True
         return False
 
+    def _take_back_if_idle(self, name: str) -> None:
+        """A change that gains nothing here may lose at a shape that no job has."""
+        trial = self.best | {name: self.start[name]}
+        if _gain(self.losses(self.best, trial, self._readers((name,)), 5)) > -_NOISE:
+            self.best = trial
+
+    def _moves(self, names: list[str]) -> list[Names]:
+        """Limits that a launch takes the least of gain only together. So after the single numbers
+        come a primitive's sizes of groups, its counts of groups, and all of its numbers."""
+        kinds = [
+            tuple(name for name in names if name.startswith(f"{folder}.") and re.search(kind, name))
+            for folder in sorted({name.partition(".")[0] for name in names})
+            for kind in ("group_size|items", "per_unit", "")
+        ]
+        return list(dict.fromkeys([*((name,) for name in names), *filter(None, kinds)]))
+
     def run(self) -> None:
         """After the first round, only the numbers of jobs that have changed are tried again."""
         names = sorted(self.built_in)
         for nth in range(_ROUNDS):
-            bar = tqdm(names, f"round {nth + 1} of at most {_ROUNDS}", unit="number", disable=None)
-            changed = {name for name in bar if self._improve(name)}
-            affected = [job for job in self.jobs if not changed.isdisjoint(job.numbers)]
-            if not (names := sorted({name for job in affected for name in job.numbers})):
+            title = f"round {nth + 1} of at most {_ROUNDS}"
+            moves = tqdm(self._moves(names), title, unit="move", disable=None)
+            changed = tuple(name for move in moves if self._improve(move) for name in move)
+            if not (
+                names := sorted({name for job in self._readers(changed) for name in job.numbers})
+            ):
                 break
+        for name in [name for name, each in self.best.items() if each != self.start[name]]:
+            self._take_back_if_idle(name)

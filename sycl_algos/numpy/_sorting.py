@@ -33,18 +33,34 @@ def _keys(a: Any, kind: Any, order: Any, stable: Any) -> Array:
     return a
 
 
-def sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> Any:
+def sort(
+    a: Any,
+    axis: Any = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    descending: Any = False,
+) -> Any:
     """As `numpy.sort`. It is always stable."""
     a = _keys(a, kind, order, stable)
-    return sa.sort(a, axis=None if axis is None else axis_of(axis, a.ndim))
+    return sa.sort(
+        a, axis=None if axis is None else axis_of(axis, a.ndim), descending=bool(descending)
+    )
 
 
 def argsort(
-    a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+    a: Any,
+    axis: Any = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    descending: Any = False,
 ) -> Any:
     """As `numpy.argsort`. It is always stable."""
     a, axis = along(_keys(a, kind, order, stable), axis)
-    return sa.argsort(a, axis=axis)
+    return sa.argsort(a, axis=axis, descending=bool(descending))
 
 
 def _require_ranks(kth: Any, length: int, size: int, kind: Any, order: Any) -> None:

@@ -114,7 +114,7 @@ void draw_in_slabs(Launcher& launcher, SampleJob<Bits> job, const Penalties& pen
   Listing* listings;
   const Index of_sequence =
       ceil_div<Index>(place_tables(job, listings, skims, kPackBytes * positions), kPackBytes);
-  const Index budget = kSlabBytes + request.rows * tokens * Index{sizeof(Bits)} / 5;
+  const Index budget = kSlabBytes + request.rows * tokens * Index{sizeof(Bits)} / 4;
   const Index slab = std::clamp<Index>(std::min(budget, kLargestSlab) / of_sequence, 1, sequences);
   const Index bytes = place_tables(job, listings, skims, slab * positions);
   place_tables(job, listings, skims, slab * positions, launcher.scratch<std::byte>(bytes));

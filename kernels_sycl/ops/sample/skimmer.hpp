@@ -84,8 +84,8 @@ struct CountDepths {
     if (!sycl::isfinite(plan.scale.greatest)) return plan;
     plan.total = summary.total(plan.scale, false);
     const u64 tail = plan.total - Target{0, filters.top_p}.of(plan.total);
-    // Where the chunks' greatest logits weigh nearly all, few chunks hold a kept token.
-    if (summary.weigh(plan.scale, false, false) + tail / 2 < plan.total)
+    // Where the chunks' greatest logits alone reach top_p, they narrow the search enough.
+    if (summary.weigh(plan.scale, false, false) + tail < plan.total)
       plan.deepest = depth_of_tail(plan.scale.bits, summary.tokens, tail) + kTailDepth;
     return plan;
   }

@@ -26,9 +26,9 @@ struct SampleTuning : Tuning {
   Index shared_group_size = tuned("sample.shared_group_size", 256, {64, kDrawGroupSize});
   // Of a team that works out a row's penalties, or checks a draft.
   Index wide_group_size = tuned("sample.wide_group_size", 1024, kGroupSize);
-  DrawSizes draw{u32(tuned("sample.most_bins", 1024, {256, 1024})),
+  DrawSizes draw{u32(tuned("sample.most_bins", 1024, 512, {256, 1024})),
                  u32(tuned("sample.held", 1024, {kMostRanked, kMostHeld})),
-                 u32(tuned("sample.few", 16, 64, {16, 128}))};
+                 u32(tuned("sample.few", 16, 128, {16, 128}))};
   // The chunks of a row that may be skimmed, and of one group that skims.
   Index fewest_skimmed = tuned("sample.fewest_skimmed", 128, {32, 1 << 20});
   Index fewest_skimmed_chunks = tuned("sample.fewest_skimmed_chunks", 512, 128, {16, 4096});
@@ -43,8 +43,8 @@ inline constexpr u32 kChunksAhead = 64;      // that a solo prefetches
 inline constexpr Index kScoredTogether = 8;  // candidates of a beam, by one work-item
 // How a beam is cut to be weighed, which sets the bits of its weight.
 inline constexpr u32 kShortestBeamPiece = 128, kMostBeamPieces = 16, kBeamGroupSize = 128;
-// Rows are taken in slabs whose scratch is at most this, plus a fifth of all logits.
-inline constexpr Index kSlabBytes = 8 << 20;
+// Rows are taken in slabs whose scratch is at most this, plus a quarter of all logits.
+inline constexpr Index kSlabBytes = 12 << 20;
 // So that 32 bits can count a slab's chunks.
 inline constexpr Index kLargestSlab = Index{1} << 34;
 

@@ -28,8 +28,8 @@ def _owners(given: Arguments, parts: Parts) -> Arguments:
 
 
 def _runs(given: Arguments, parts: Parts) -> Arguments:
-    keys = _detached(given["keys"])
-    counts = library.run_length_encode(keys).counts.to(parts[0].device)
+    keys = tensor_on(parts[0].device, kept(given, "keys")["keys"])
+    counts = library.run_length_encode(keys.detach()).counts
     owners = library.repeat(None, torch.cat([counts.new_zeros(1), library.scan(counts)]))
     return {"owners": owners, "size": len(counts), "keys": 1}
 
