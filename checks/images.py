@@ -21,11 +21,13 @@ def readable(kernel: str) -> str:
 
 
 def may_spill(name: str) -> bool:
-    """`name` is `readable`. No kernel that Intel's and AMD's GPUs run for 4-byte keys may."""
+    """`name` is `readable`. Of those that Intel's and AMD's GPUs run for 4-byte keys, one may."""
     for_nvidia = r"Entry<Team, ScatterTile<.*, true>"
     top_k_of_other_widths = r"Entry<Team, Select\w+<u(8|16|64)\b"
     # Sum<u64> is not among these, since it also sums 4-byte integers.
     kinds = r"Reduce\w+<(?!Sum<u64)\w+|MarkTails|SearchRows|UpdateRound"
     kinds += "|Draw|WeighBeams|VerifyDraft"
     of_8_bytes = rf"Entry<\w+, ({kinds})<(Team, )?(u64|double)>"
-    return bool(re.match(f"{for_nvidia}|{top_k_of_other_widths}|{of_8_bytes}", name))
+    of_8_bytes += r"|Entry<Workers, for_each<DrawShortRow<u64>|Entry<Team, TeamBins<u64,"
+    of_joins = r"Entry<Workers, RowTable::for_some_rows<RowTable::find"
+    return bool(re.match(f"{for_nvidia}|{top_k_of_other_widths}|{of_8_bytes}|{of_joins}", name))

@@ -13,6 +13,8 @@ ONE_DTYPE = (
 )
 # These checks of float32 would bring in further operators.
 NO_OTHERS = "".join(rf"(?<!{each} \()" for each in ("bags", "aggregate", "covariance", "product"))
+# These would bring in the other kernels of sampling, whose sub-group code is that of its draw.
+NO_OTHERS += "".join(rf"(?<!{each} \()" for each in ("probabilities", "logprobs", "verify_draft"))
 # All operators share their sub-group code, and on wide ones each takes minutes to compile.
 ONE_OPERATOR = NO_OTHERS + r"float32(\)|, sum)|bounds \(int32|strides|passes \(int32"
 # At the widest, only a group-by reaches that code.
