@@ -100,7 +100,13 @@ def _on_runtime(release: Release, version: str) -> Release:
     release = replace(release, name=series, dependencies=tuple(pinned))
     if not release.paired_runtime:
         return release
-    return replace(release, own_compilers=rf"2026\.[0-{series[-1]}]\.", paired_runtime=version)
+    return replace(
+        release,
+        own_compilers=rf"2026\.[0-{series[-1]}]\.",
+        # dpnp would take a later oneMKL, which does not load on this runtime.
+        dependencies=(*pinned, f"mkl=={series}.*"),
+        paired_runtime=version,
+    )
 
 
 RELEASES = {

@@ -110,6 +110,7 @@ def test_the_cards_that_are_present_are_built_for_too(bare_machine):
 def test_the_runtime_of_pytorch_for_xpu_is_kept(monkeypatch, runtime):
     monkeypatch.setattr(releases, "installed_packages", lambda: [("xpu", runtime)])
     kept = {f"intel-sycl-rt=={runtime}", f"intel-opencl-rt=={runtime}"}
+    kept |= {f"mkl=={runtime[:6]}.*"} if runtime.startswith("2026") else set()
     assert kept < set(releases.dynamic_metadata({}, {})["dependencies"])
     assert releases.chosen_release().name == runtime[:6]
     monkeypatch.setenv("SYCL_ALGOS_ONEAPI", "2024.2")
