@@ -66,6 +66,6 @@ def test_cpu_kernels_on_pocl():
         if d.sycl_platform.name == "Portable Computing Language"
     )"""
     seen = run_selftest(
-        pocl, "", OCL_ICD_FILENAMES=f"{prefix}/lib/libpocl.so.2", POCL_KERNEL_CACHE="0"
+        pocl, ONE_DTYPE, OCL_ICD_FILENAMES=f"{prefix}/lib/libpocl.so.2", POCL_KERNEL_CACHE="0"
     )
     assert seen("group_size") == {1}
