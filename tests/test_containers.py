@@ -125,5 +125,5 @@ def test_each_key_column_is_checked(queue):
 
 @pytest.mark.parametrize("rng", [[7, 7], (7, 7), np.array([7, 7]), range(2)], ids=repr)
 def test_a_sequence_is_not_taken_for_a_seed(queue, rng):
-    with pytest.raises(TypeError, match=r"^sample: rng is a sequence.* uniform"):
+    with pytest.raises(TypeError, match=r"^sample: rng is a sequence.* as seed"):
         sa.sample(np.zeros((2, 9), "f4"), rng=rng, device=queue)

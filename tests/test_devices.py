@@ -73,7 +73,8 @@ def test_the_selftest_catches_a_kernel_that_does_not_run(on_intel_cpu, faulty_dr
     process = python(*arguments, **faulty_driver, FAULT_SKIPPED="DrawINS_4SoloEt")
     assert process.returncode == 1
     found = failures(report)
-    assert list(found) == ["sample (float16)"]
+    names = "sample", "probabilities", "sample with logprobs", "verify_draft"
+    assert list(found) == [f"{name} (float16)" for name in names]
     assert all("elements are wrong" in message for message in found.values())
 
 

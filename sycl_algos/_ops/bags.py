@@ -27,6 +27,9 @@ def _updated(parts: Parts, arguments: Arguments, describe: Describe) -> None:
 
 
 _EMBEDDING_BAG_UPDATE = Operation("embedding_bag_update", _updated, writes=("table", "state"))
+# Steps of the gradients, which have kernels of their own. torch/_steps.py has their arguments.
+SPREAD_ROWS = Operation("spread_rows", lambda parts, arguments, describe: parts)
+ROW_DOTS: Operation[Any] = Operation("row_dots")
 
 
 def embedding_bag(

@@ -7,10 +7,8 @@ from torch import Tensor
 from .._ops.operation import OPERATIONS, Operation
 from ._functions import for_tensors
 
-for _name in ("list_reads", "spread_rows"):
-    Operation(_name, lambda parts, arguments, describe: parts)
-for _name in ("row_dots", "histogram_slots"):
-    Operation(_name)
+Operation("list_reads", lambda parts, arguments, describe: parts)
+Operation("histogram_slots")
 Operation("pool_tables", OPERATIONS["embedding_bag"].finish)
 Operation("update_tables", writes=("table", "state"))
 

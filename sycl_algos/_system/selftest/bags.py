@@ -4,6 +4,7 @@ import numpy as np
 
 import sycl_algos as sa
 
+from ..._ops.bags import ROW_DOTS, SPREAD_ROWS
 from .data import Comparisons, check
 
 
@@ -36,3 +37,16 @@ def bags(queue: Any, dtype: str) -> Comparisons:
     )
     yield table, right - (steps / np.sqrt(15 + steps**2) / 2).astype(dtype)[:, None]
     yield state, (15 + steps**2).astype("float32")
+
+
+@check("gradients of bags", "float32", "float64", needs_fp64=True)
+def gradients(queue: Any, dtype: str) -> Comparisons:
+    """900 reads of distinct rows."""
+    rng = np.random.default_rng(0)
+    table, grad = (rng.integers(1, 9, (count, 12)).astype(dtype) for count in (1000, 50))
+    rows, bags = rng.permutation(1000)[:900], rng.integers(0, 50, 900)
+    reads = {"grad": grad, "rows": rows, "bags": bags, "device": None, "sycl_queue": queue}
+    yield ROW_DOTS(reads | {"table": table, "kept": 0}), (table[rows] * grad[bags]).sum(1)
+    sums, listed = SPREAD_ROWS(reads | {"size": 1000, "weights": None, "sparse": True})
+    yield listed, np.sort(rows)
+    yield sums, grad[bags[np.argsort(rows)]]
