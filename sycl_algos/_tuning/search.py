@@ -16,7 +16,8 @@ from .files import Numbers, Target
 
 Names = tuple[str, ...]
 
-_FACTORS = 1 / 256, 1 / 16, 1 / 4, 1 / 2, 2, 4, 16, 256
+# The outer two reach the ends of any range.
+_FACTORS = 0, 1 / 256, 1 / 16, 1 / 4, 1 / 2, 2, 4, 16, 256, 2**31
 _ROUNDS = 3
 # These are logarithms of ratios of times. A change must gain the second, summed over its jobs.
 _NOISE, _LEAST_GAIN, _HOPELESS = 0.03, 0.06, math.log(2)
