@@ -195,20 +195,8 @@ void upload_by_value(Launcher& launcher, void* to, const void* from, Index bytes
     } part{};
     std::memcpy(part.words, static_cast<const u8*>(from) + first, count);
     u8* place = static_cast<u8*>(to) + first;
-    // With an index that is not a constant, NVIDIA's items would each first copy all of `part`.
-    for_each(launcher, "upload", 1, [=](Index) {
-      u64 last = 0;
-#ifdef __NVPTX__
-#pragma unroll
-#else
-#pragma unroll 1
-#endif
-      for (int i = 0; i < kUploadBytes / 8; ++i) {
-        if (i < count / 8) reinterpret_cast<u64*>(place)[i] = part.words[i];
-        if (i == count / 8) last = part.words[i];
-      }
-      for (Index i = count / 8 * 8; i < count; ++i, last >>= 8) place[i] = last;
-    });
+    for_each(launcher, "upload", count,
+             [=](Index i) { place[i] = part.words[i / 8] >> i % 8 * 8; });
   }
 }
 
