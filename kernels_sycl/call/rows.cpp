@@ -195,6 +195,13 @@ const Element& viewed_element(const Call& call, const Array& array) {
   return call.caller.element("bfloat16");
 }
 
+DType dtype_of_floats(const Call& call, const Array& array, bool is_viewed) {
+  const DType dtype = is_viewed ? viewed_element(call, array).dtype() : array.dtype();
+  if (dtype.is_float()) return dtype;
+  throw TypeError(array.name, " has dtype ", array.dtype_name(),
+                  "; it must be float16, bfloat16, float32 or float64");
+}
+
 Ordering::Ordering(Call& call, const Array& keys, const Element& read_as, bool descending)
     : element(&read_as), name_(keys.name) {
   if (element->kind != Kind::kBfloat) require_ordered(keys);

@@ -102,6 +102,8 @@ class RealArgument {
 
 // What the array's elements are read as, by `view_as`.
 const Element& viewed_element(const Call& call, const Array& array);
+// Throws unless they are floats.
+DType dtype_of_floats(const Call& call, const Array& array, bool is_viewed = true);
 
 class Ordering {
  public:

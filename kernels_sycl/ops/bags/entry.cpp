@@ -6,11 +6,7 @@ namespace sa {
 namespace {
 
 DType floats_of(const Call& call, const Array& array) {
-  const DType dtype = viewed_element(call, array).dtype();
-  if (!dtype.is_float()) {
-    throw TypeError(array.name, " has dtype ", array.dtype_name(),
-                    "; it must be float16, bfloat16, float32 or float64");
-  }
+  const DType dtype = dtype_of_floats(call, array);
   if (array.rank() != 2)
     throw ValueError(array.name, " has shape ", array.shape, "; it must be 2-D");
   return dtype;

@@ -8,13 +8,6 @@
 
 namespace sa {
 
-inline DType dtype_of_floats(const Call& call, const Array& array, bool is_viewed = true) {
-  const DType dtype = is_viewed ? viewed_element(call, array).dtype() : array.dtype();
-  if (dtype.is_float()) return dtype;
-  throw TypeError(array.name, " has dtype ", array.dtype_name(),
-                  "; it must be float16, bfloat16, float32 or float64");
-}
-
 inline Index tokens_in(const Array& array) {
   if (array.rank() == 0) throw ValueError(array.name, " has shape (); it needs an axis of tokens");
   const Index tokens = array.shape[array.rank() - 1];

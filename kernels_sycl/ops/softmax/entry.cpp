@@ -17,11 +17,7 @@ Index size_for(Launcher& launcher, Indices index, Index count) {
 
 const Operation kSoftmax("softmax", [](Call& call) {
   const Array values = call.array("values");
-  const DType dtype = viewed_element(call, values).dtype();
-  if (!dtype.is_float()) {
-    throw TypeError("values has dtype ", values.dtype_name(),
-                    "; it must be float16, bfloat16, float32 or float64");
-  }
+  const DType dtype = dtype_of_floats(call, values);
   if (values.rank() == 0) throw ValueError("values is 0-d; it must have an axis of rows");
   const Index rows = values.shape[0], columns = values.shape.without(0).product();
   const bool check = call.flag("check");
