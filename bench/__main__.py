@@ -33,6 +33,7 @@ SUITES = [
     "libraries",
     "patch",
     "overhead",
+    "sizes",
     "top_k_sweep",
     "shapes",
 ]
@@ -125,7 +126,7 @@ def run(options: argparse.Namespace) -> None:
             found.append(
                 results.Result(suite, case.name, contender.name, median, lower, upper, len(times))
             )
-            print(f"  {contender.name} {median:,.0f} µs", end="", flush=True)
+            print(f"  {contender.name} {results.microseconds(median)} µs", end="", flush=True)
         print()
         results.save(folder, system, found)
     report(folder)

@@ -19,7 +19,6 @@ from .build import LIBRARIES, build_yardsticks
 from .results import OURS
 
 _CUDA_NOT_SUPPORTED = 801
-_REPLAYS = 10
 
 
 class WrongResult(Exception):
@@ -33,6 +32,12 @@ class NotTaken(Exception):
 def expect(condition: Any, what: str) -> None:
     if not condition:
         raise WrongResult(what)
+
+
+def _require_success(status: int) -> None:
+    if status == _CUDA_NOT_SUPPORTED:
+        raise NotTaken
+    expect(status == 0, f"CUDA error {status}")
 
 
 @dataclass
@@ -178,25 +183,40 @@ class Bench:
 
         return Contender(name, run, lambda result: check(*map(host, _parts(result))))
 
-    def replayed(self, name: str, call: Callable[[], Any], check: Callable[..., None]) -> Contender:
-        """The device's time for a call on tensors, as a CUDA graph of `_REPLAYS` calls."""
+    def replayed(
+        self, name: str, call: Callable[[], Any], check: Callable[..., None], calls: int = 10
+    ) -> Contender:
+        """The device's time for a call on tensors, from a CUDA graph of so many."""
         cuda = self.torch.cuda
-        with cuda.stream(stream := cuda.Stream()):
+        cuda.synchronize()
+        with cuda.stream(self._capturing):
             call()
         cuda.synchronize()
-        with cuda.graph(graph := cuda.CUDAGraph(), stream=stream):
-            for _ in range(_REPLAYS):
+        with cuda.graph(graph := cuda.CUDAGraph(), stream=self._capturing):
+            for _ in range(calls):
                 result = call()
         start, end = (cuda.Event(enable_timing=True) for _ in range(2))
 
         def replay() -> Any:
+            # The host submits the graph while the device is busy.
+            cuda._sleep(100_000)
             start.record(), graph.replay(), end.record()
             return result
 
         contender = self.by_torch(name, replay, check)
-        return replace(
-            contender, calls=_REPLAYS, seconds_in=lambda _: start.elapsed_time(end) / 1e3
-        )
+        return replace(contender, calls=calls, seconds_in=lambda _: start.elapsed_time(end) / 1e3)
+
+    @functools.cached_property
+    def _capturing(self) -> Any:
+        return self.torch.cuda.Stream()
+
+    def on_stream(self, library: Any, function: str, *arguments: Any) -> None:
+        """Calls a CUDA peer of bench/native with tensors and integers, on PyTorch's stream."""
+        words = [each if isinstance(each, int) else each.data_ptr() for each in arguments]
+        library.use_stream(ctypes.c_void_p(self.torch.cuda.current_stream().cuda_stream))
+        status = getattr(library, function)(*map(ctypes.c_void_p, words))
+        library.use_stream(None)
+        _require_success(status)
 
     def by_cupy(self, name: str, call: Callable[[], Any], check: Callable[..., None]) -> Contender:
         stream = self.cupy.cuda.get_current_stream()
@@ -218,10 +238,7 @@ class Bench:
         words = [ctypes.c_void_p(getattr(each, "_pointer", each)) for each in arguments]
 
         def run() -> Any:
-            status = entry(*words)
-            if status == _CUDA_NOT_SUPPORTED:
-                raise NotTaken
-            expect(status == 0, f"CUDA error {status}")
+            _require_success(entry(*words))
             return arguments  # which keeps the arrays alive
 
         return Contender(name, run, lambda _: check())

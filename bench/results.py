@@ -2,12 +2,14 @@
 
 import csv
 import json
+import statistics
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 FORMAT = 1
 OURS = "sycl_algos"
+SWEEPS = "sizes", "top_k_sweep"  # all their other contenders are peers
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,32 @@ def suites_in(results: list[Result]) -> list[str]:
     return list(dict.fromkeys(result.suite for result in results))
 
 
+def microseconds(time: float) -> str:
+    return f"{time:.1f}" if time < 20 else f"{time:,.0f}"
+
+
+def leads(results: list[Result], suite: str) -> dict[str, float]:
+    """For each case of a sweep that has a peer, the fastest one's time over ours."""
+    return {
+        case: min(each.median_us for each in peers) / ours.median_us
+        for case, (ours, *peers) in by_case(results, suite).items()
+        if peers
+    }
+
+
+def _verdicts(results: list[Result], suite: str) -> list[str]:
+    """One for the cases that end in the same words, such as "replayed"."""
+    kinds: dict[str, list[float]] = {}
+    for case, lead in leads(results, suite).items():
+        kinds.setdefault(case.rpartition(", ")[2], []).append(lead)
+    return [
+        f"- {kind}: the fastest peer takes {statistics.geometric_mean(found):.2f} times our time, "
+        f"as a geometric mean. We take over 10% longer in {sum(1.1 * x < 1 for x in found)} of "
+        f"{len(found)} cases."
+        for kind, found in kinds.items()
+    ]
+
+
 def summary(system: dict[str, Any], results: list[Result]) -> str:
     lines = [
         f"# {system['device']}",
@@ -75,15 +103,18 @@ def summary(system: dict[str, Any], results: list[Result]) -> str:
         "the time of sycl_algos, so above 1 we are faster.",
     ]
     for suite in suites_in(results):
-        lines += ["", f"## {suite}", "", "| case | sycl_algos | beside it |", "|---|---:|---|"]
+        lines += ["", f"## {suite}", ""]
+        if suite in SWEEPS:
+            lines += [*_verdicts(results, suite), ""]
+        lines += ["| case | sycl_algos | beside it |", "|---|---:|---|"]
         for case, (ours, *others) in by_case(results, suite).items():
             spread = (ours.upper_quartile_us - ours.lower_quartile_us) / 2
             beside = (
-                f"{o.contender} {o.median_us:,.0f} ({o.median_us / ours.median_us:.2f})"
+                f"{o.contender} {microseconds(o.median_us)} ({o.median_us / ours.median_us:.2f})"
                 for o in others
             )
             lines.append(
-                f"| {case} | {ours.median_us:,.0f} ± {spread:,.0f} | {'; '.join(beside)} |"
+                f"| {case} | {microseconds(ours.median_us)} ± {spread:,.0f} | {'; '.join(beside)} |"
             )
     return "\n".join(lines) + "\n"
 

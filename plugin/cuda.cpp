@@ -72,4 +72,30 @@ void allow_local_bytes(Function function, int bytes) {
   set(function, kMostDynamicBytes, bytes);
 }
 
+// build_support/fat_binary.py gives such machine code one more kernel, as a sign.
+bool may_start_early(Module module) {
+  constexpr int kFirstToCapture = 12'030;
+  int version;
+  driver().version(&version);
+  Function sign;
+  return version >= kFirstToCapture && !getenv("TEMP_LATE") &&
+         driver().find_function.attempt(&sign, module, "sycl_algos_may_start_early") == kSuccess;
+}
+
+void launch_early(Function function, const Grid& grid, void** arguments) {
+  constexpr int kProgrammaticSerialization = 6;
+  struct Attribute {
+    int id;
+    alignas(8) int value[16];
+  } allowed{kProgrammaticSerialization, {1}};
+  const struct Configuration {
+    Grid grid;
+    Attribute* attributes;
+    unsigned count;
+  } configuration{grid, &allowed, 1};
+  static const Entry<Status(const Configuration*, Function, void**, void**)> launch(
+      "cuLaunchKernelEx");
+  launch(&configuration, function, arguments, nullptr);
+}
+
 }  // namespace plugin::vendor

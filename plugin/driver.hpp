@@ -147,6 +147,13 @@ class Aside : Current {
 // Whether the work that `status` was asked about is done.
 bool is_done(const char* function, Status status);
 
+struct Grid {
+  unsigned groups[3] = {1, 1, 1};
+  unsigned size[3] = {1, 1, 1};
+  unsigned local_bytes;
+  Stream stream;
+};
+
 // cuda.cpp or hip.cpp.
 namespace vendor {
 
@@ -176,6 +183,11 @@ Status make_current(std::intptr_t token);
 
 void copy(void* to, const void* from, std::size_t bytes, Stream stream);
 void allow_local_bytes(Function function, int bytes);
+
+// Whether the module's kernels wait by themselves for the kernel before them on a stream.
+bool may_start_early(Module module);
+// For those. It hides about a microsecond of each launch.
+void launch_early(Function function, const Grid& grid, void** arguments);
 
 }  // namespace vendor
 }  // namespace plugin

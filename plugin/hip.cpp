@@ -83,4 +83,9 @@ void copy(void* to, const void* from, std::size_t bytes, Stream stream) {
 // A kernel may use all of it unasked.
 void allow_local_bytes(Function, int) {}
 
+bool may_start_early(Module) { return false; }
+void launch_early(Function, const Grid&, void**) {
+  throw Failure{UR_RESULT_ERROR_UNSUPPORTED_FEATURE};
+}
+
 }  // namespace plugin::vendor

@@ -1,6 +1,7 @@
 // Programs, their kernels, and launches.
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <functional>
 #include <numeric>
 
@@ -27,6 +28,7 @@ struct ur_program_handle_t_ : plugin::Counted {
   const ur_context_handle_t context;
   const std::string image;  // HIP reads it for as long as the module lives
   plugin::Module module = nullptr;
+  bool may_start_early = false;
   std::string log;
 };
 
@@ -65,6 +67,7 @@ void build(ur_program_handle_t program) {
   try {
     const Aside aside(program->card());
     driver().load_module(&program->module, program->image.c_str());
+    program->may_start_early = vendor::may_start_early(program->module);
   } catch (Failure& failure) {
     program->module = nullptr;
     program->log = failure.message;
@@ -193,22 +196,27 @@ SERVE(urEnqueueKernelLaunch) = [](auto queue, auto kernel, u32 dimensions,
                                   u32 count, const auto* events, auto* event) {
   if (property_count || (offsets && std::any_of(offsets, offsets + dimensions, std::identity())))
     throw Failure{UR_RESULT_ERROR_UNSUPPORTED_FEATURE};
-  std::size_t size[3] = {1, 1, 1}, groups[3] = {1, 1, 1};
+  Grid grid;
+  auto& [groups, size, local_bytes, stream] = grid;
   for (u32 axis = 0; axis < dimensions; ++axis) {
-    size[axis] = sizes ? sizes[axis] : axis ? 1 : std::gcd<std::size_t>(items[0], 256);
-    if (size[axis] == 0 || items[axis] % size[axis] || items[axis] / size[axis] >> 31)
+    const std::size_t each = sizes ? sizes[axis] : axis ? 1 : std::gcd<std::size_t>(items[0], 256);
+    if (each == 0 || items[axis] % each || (each | items[axis] / each) >> 31)
       throw Failure{UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE};
-    groups[axis] = items[axis] / size[axis];
+    size[axis] = each, groups[axis] = items[axis] / each;
   }
   const Command command(queue, count, events);
-  const std::size_t local_bytes = gather_arguments(kernel);
+  stream = command.stream;
+  local_bytes = std::min<std::size_t>(gather_arguments(kernel), INT_MAX);
   if (local_bytes > kernel->allowed_local_bytes) {
     vendor::allow_local_bytes(kernel->function, local_bytes);
     kernel->allowed_local_bytes = local_bytes;
   }
-  if (groups[0] && groups[1] && groups[2]) {
+  if (!groups[0] || !groups[1] || !groups[2]) return command.end(event);
+  if (kernel->program->may_start_early) {
+    vendor::launch_early(kernel->function, grid, kernel->addresses.data());
+  } else {
     driver().launch(kernel->function, groups[0], groups[1], groups[2], size[0], size[1], size[2],
-                    local_bytes, command.stream, kernel->addresses.data(), nullptr);
+                    local_bytes, stream, kernel->addresses.data(), nullptr);
   }
   command.end(event);
 };

@@ -1,4 +1,5 @@
 import gc
+import json
 import os
 
 import dpctl
@@ -14,6 +15,7 @@ from bench import arrays
 from sycl_algos._arrays import host
 from sycl_algos._arrays.queues import chain_for
 from sycl_algos._system.startup import ONEAPI
+from sycl_algos._tuning import files
 
 settings.register_profile(
     "seeded",
@@ -119,6 +121,17 @@ def use_family(queue, monkeypatch):
 @pytest.fixture(params=["cpu", "gpu"])
 def family(request, use_family):
     return use_family(request.param)
+
+
+@pytest.fixture
+def tune(queue, family, tmp_path):
+    def load(numbers):
+        content = {"format": 1, "device": queue.sycl_device.name, "family": family}
+        (tmp_path / "tuning.json").write_text(json.dumps(content | {"numbers": numbers}))
+        files.load(tmp_path / "tuning.json")
+
+    yield load
+    load({})
 
 
 @pytest.fixture(scope="session")

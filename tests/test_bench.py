@@ -72,7 +72,7 @@ def test_a_small_run(queue, tmp_path):
         "libraries",
         *["patch"] * bool(Bench(queue, 256).dpnp),
         "overhead",
-        *["shapes"] * bool(Bench(queue, 256).torch),
+        *["sizes", "shapes"] * bool(Bench(queue, 256).torch),
     ]
     assert "one read" in (tmp_path / "summary.md").read_text(encoding="utf-8")
     assert (tmp_path / "sort.png").read_bytes().startswith(b"\x89PNG")

@@ -12,7 +12,7 @@ from sycl_algos._system.selftest import selftest
 from sycl_algos._system.startup import ONEAPI
 
 SELFTEST = "-m", "sycl_algos", "selftest"
-NVIDIA_ONLY = "sort.count_all", "sort.digit_starts"
+NVIDIA_ONLY = "sort.count_all", "sort.digit_starts", "scan.pieces_once"
 
 
 @pytest.fixture(scope="session")

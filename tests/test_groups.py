@@ -90,7 +90,7 @@ def test_lexsort_in_each_direction(front, rng, nan_policy):
 
 def test_small_ranges_take_few_passes(use_family, launches, up, rng):
     use_family("gpu")
-    sa.group(tuple(up(rng.integers(0, top, 100_000) + 10**12) for top in (100, 1000, 10_000)))
+    sa.group(tuple(up(rng.integers(0, top, 400_000) + 10**12) for top in (100, 1000, 10_000)))
     assert [each["kernel"] for each in launches()].count("sort.scatter") == 4
 
 

@@ -229,3 +229,30 @@ def test_worked_cases(queue):
         sa.segment_reduce([7, np.nan, 1, -2], [0, 1, 3, 4], "max", device=queue),
         np.array([7, np.nan, -2]),
     )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "op"), [("f4", "sum"), ("i2", "sum"), ("f8", "sum"), ("f2", "max"), ("f4", "argmin")]
+)
+def test_equal_rows_at_the_edges_of_pieces(up, rng, dtype, op):
+    shapes = [(3, length) for length in around(512, 4096, 16384, 5 * 4096)]
+    for rows, length in [*shapes, (1, 2**21 + 1)]:
+        values = exact_values(rng, (rows * length + 1,), np.dtype(dtype), op)
+        for first in (0, 1):
+            own = values[first : first + rows * length]
+            whole = up(values)[first:] if rows == first == 1 else up(own.reshape(rows, -1))
+            right = by_numpy(own, np.arange(rows + 1) * length, op)
+            assert_equal(host(sa.reduce(whole, op)).reshape(-1), right)
+
+
+@pytest.mark.parametrize("longest", [255, 256, 257])
+@pytest.mark.parametrize("columns", [3, 64])
+def test_short_segments_have_the_same_bits_whoever_checks_them(up, rng, longest, columns):
+    offsets = offsets_of(rng.permutation([0, 0, longest, *rng.integers(0, 40, 300)]), 5)
+    values = rng.standard_normal((offsets[-1] + 7, columns), np.float32)
+    sums = host(sa.segment_reduce(up(values), offsets))
+    np.testing.assert_allclose(sums, by_numpy(values.astype("f8"), offsets, "sum"), 0, 1e-4)
+    for check in (True, False):
+        for indices in (None, up(np.arange(len(values)))):
+            found = sa.segment_reduce(up(values), up(offsets), indices=indices, check=check)
+            assert_same(found, sums)

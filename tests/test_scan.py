@@ -5,6 +5,7 @@ import pytest
 from oracles import (
     BFLOAT16,
     DTYPES,
+    around,
     assert_same,
     by_value,
     damaged,
@@ -157,3 +158,23 @@ def test_worked_cases(queue):
 def test_bad_arguments(queue, values, options, error, message):
     with pytest.raises(error, match=f"^scan: .*{message}"):
         sa.scan(values, **options, device=queue)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i4", "i8"])
+def test_equal_rows_at_the_edges_of_pieces(up, rng, dtype):
+    shapes = [(3, length) for length in around(512, 2048, 4096, 3 * 4096)]
+    for shape in [*shapes, (1, 2**22 + 2**13 + 1), (131, 2**14 + 3)]:
+        values = rng.integers(-3, 4, shape).astype(dtype)
+        sums = values.cumsum(1)
+        assert_same(sa.scan(up(values)), sums)
+        assert_same(sa.scan(up(values), exclusive=True), sums - values)
+    assert_same(sa.scan(up(values.ravel())[1:9999]), values.ravel()[1:9999].cumsum())
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_row_that_is_read_once_never_steps_down(up, rng, dtype):
+    values = 10 ** rng.uniform(-7, -1, 9_000_000) * (rng.random(9_000_000) < 0.02)
+    values[-9000] = -3
+    for exclusive in (False, True):
+        sums = host(sa.scan(up(values.astype(dtype)), exclusive=exclusive))
+        never_steps_down(sums, [0, len(values)], values)

@@ -88,3 +88,21 @@ def test_short_rows_on_the_cpu(use_family, up, rng, dtype):
             a = up(stored)
             assert_same(sa.sort(a, descending=descending, **view), expected)
             assert_same(sa.sort(a, descending=descending, out=a, **view), expected)
+
+
+@pytest.mark.parametrize("family", ["gpu"], indirect=True)
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "i8"])
+@pytest.mark.parametrize(("comparisons", "ways"), [(2**14, 4), (2**14, 13), (2**20, 16)])
+def test_few_keys_are_counted_and_merged(tune, up, rng, launches, dtype, comparisons, ways):
+    numbers = {"few_keys_per_unit": 4096, "comparisons_per_unit": comparisons, "most_ways": ways}
+    tune({f"sort.{name}": number for name, number in numbers.items()})
+    for shape in [(1, 257), (3, 1025), (1, 1024), (2, 2047), (1, 4096)]:
+        for keys in hostile(rng, shape, dtype), rng.integers(0, 2, shape).astype(dtype):
+            order = stable_order(keys, descending=True)
+            assert_same(sa.argsort(up(keys), descending=True), order)
+            values = np.arange(keys.size).reshape(shape)
+            pair = up(keys), up(values)
+            sa.sort_by_key(*pair, descending=True, out=pair)
+            for found, given in zip(pair, (keys, values), strict=True):
+                assert_same(found, np.take_along_axis(given, order, -1))
+    assert {each["kernel"] for each in launches()} == {"sort.count_places", "sort.merge_runs"}

@@ -319,3 +319,14 @@ def test_rows_down_columns_are_not_copied(up, rng, launches, dtype, shape):
     assert "top_k.best_of_blocks" in names and "copy" not in names
     with pytest.raises(OverflowError):
         sa.top_k(up(keys), 8, axis=1, index_dtype="int32", index_offset=2**31 - int(ranked.max()))
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "f2", "f4", "i8"])
+def test_a_large_part_of_a_row_wins(up, rng, dtype):
+    for length in [*around(1024), 3001, *around(8192)]:
+        for keys in hostile(rng, (5, length), dtype), np.zeros((5, length), dtype):
+            for k in (length // 2, length - 1):
+                ranked = stable_order(keys, True)[:, :k]
+                for arrangement, columns in [(True, ranked), ("index", np.sort(ranked))]:
+                    result = sa.top_k(up(keys), k, sorted=arrangement)
+                    assert_pair(result, (np.take_along_axis(keys, columns, 1), columns))

@@ -1,7 +1,5 @@
 """Tuned numbers change a call's launches, and never its result."""
 
-import json
-
 import numpy as np
 import pytest
 import recorded
@@ -10,20 +8,8 @@ from processes import python, succeeded
 
 import sycl_algos as sa
 from sycl_algos import _native
-from sycl_algos._tuning import files
 
 VALID = _native.tunable_numbers()
-
-
-@pytest.fixture
-def tune(queue, family, tmp_path):
-    def load(numbers):
-        content = {"format": 1, "device": queue.sycl_device.name, "family": family}
-        (tmp_path / "tuning.json").write_text(json.dumps(content | {"numbers": numbers}))
-        files.load(tmp_path / "tuning.json")
-
-    yield load
-    load({})
 
 
 def rounded_results(queue):

@@ -5,6 +5,7 @@
 #include <cub/device/device_batched_topk.cuh>
 #include <cub/device/device_topk.cuh>
 #include <cuda/iterator>
+#include <cuda/stream>
 
 #include "peer.cuh"
 
@@ -22,6 +23,7 @@ template <class Key, int kLongest, int kLargestK, class Ordering>
 int batched(const Key* keys, int rows, int length, int k, Key* values, int* indices,
             Ordering ordering) {
   const cuda::std::execution::env required{
+      cuda::stream_ref{stream},
       terms::require(terms::determinism::not_guaranteed, terms::tie_break::unspecified, ordering)};
   return run([&](void* temp, std::size_t& bytes) {
     return cub::DeviceBatchedTopK::MaxPairs(
@@ -71,8 +73,9 @@ int top_k_bfloat16(const __nv_bfloat16* keys, int rows, int length, int k, int r
 int one_row_float32(const float* keys, int rows, int length, int k, int ranked, float* values,
                     int* indices) {
   if (rows > 1 || ranked) return cudaErrorNotSupported;
-  const auto required =
-      terms::require(terms::determinism::not_guaranteed, terms::output_ordering::unsorted);
+  const cuda::std::execution::env required{
+      cuda::stream_ref{stream},
+      terms::require(terms::determinism::not_guaranteed, terms::output_ordering::unsorted)};
   return run([&](void* temp, std::size_t& bytes) {
     return cub::DeviceTopK::MaxPairs(temp, bytes, keys, values, cuda::make_counting_iterator(0),
                                      indices, length, k, required);

@@ -22,10 +22,9 @@ cudaError_t select(Key* keys, int rows, int length, int k, bool ranked, Key* val
   }
   // It shares a row among work-groups that wait for each other, so all must run at once.
   if ((ranked && k > 2048) || length > 1 << 22) return cudaErrorNotSupported;
-  return fi::TopKDispatch<Key, int>(keys, indices, values, rows, k, length, states, ranked);
+  return fi::TopKDispatch<Key, int>(keys, indices, values, rows, k, length, states, ranked, false,
+                                    fi::TopKTieBreak::None, stream);
 }
-
-int finished(cudaError_t error) { return error ? error : cudaDeviceSynchronize(); }
 
 __global__ void widen(const Bfloat* from, float* to, int count) {
   const int first = (blockIdx.x * blockDim.x + threadIdx.x) * 4;
@@ -105,9 +104,9 @@ int sample(int route, void* logits, int is_bfloat, int rows, int length, int top
   });
 }
 
-// These two only queue their work on the stream, so a graph can hold them.
-int queue_top_p(cudaStream_t stream, float* logits, int rows, int length, int top_p, float* chances,
-                bool* valid, int* tokens) {
+// These two never wait.
+int queue_top_p(float* logits, int rows, int length, int top_p, float* chances, bool* valid,
+                int* tokens) {
   FLASHINFER_CUDA_CALL(fi::OnlineSoftmax<float>(logits, chances, rows, length, nullptr, 1, nullptr,
                                                 0, false, stream));
   return fi::TopPSamplingFromProb<float, int>(chances, tokens, valid, nullptr, nullptr, rows,
@@ -116,9 +115,9 @@ int queue_top_p(cudaStream_t stream, float* logits, int rows, int length, int to
 }
 
 // `chances` has room for two copies of the logits. `states` starts as zeros.
-int queue_verify(cudaStream_t stream, float* logits, int* draft, float* drafted, int rows, int k,
-                 int length, int top_k, int top_p, float* chances, fi::RadixRowState* states,
-                 void* workspace, int* counts, int* tokens) {
+int queue_verify(float* logits, int* draft, float* drafted, int rows, int k, int length, int top_k,
+                 int top_p, float* chances, fi::RadixRowState* states, void* workspace, int* counts,
+                 int* tokens) {
   const int all = rows * (k + 1);
   float* other = chances + std::size_t(all) * length;
   FLASHINFER_CUDA_CALL(fi::OnlineSoftmax<float>(logits, chances, all, length, nullptr, 1, nullptr,

@@ -24,7 +24,7 @@ def running_sums(bench: Bench, size: int, runs: str) -> Iterator[Contender]:
     yield bench.ours(lambda: sa.scan(a, keys=by[0] if by else None), check)
     if bench.cub:
         out = bench.empty(len(values), np.float32)
-        name = "scan_by_key" if by else "scan"
+        name = "scan_by_key" if by else "scan_float32"
         yield bench.by_cub(name, (*by, a, out, len(values)), lambda: check(download(out)))
     if bench.on_cpu and not by:
         yield bench.by_numpy("np.cumsum", lambda: np.cumsum(values), check)

@@ -1,6 +1,5 @@
 """Whole steps of an engine's sampler, on tensors. On a GPU they are replayed graphs."""
 
-import ctypes
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -22,11 +21,9 @@ def _timed(bench: Bench) -> Callable[..., Contender]:
     return bench.replayed if bench.on_cuda else bench.by_torch
 
 
-def _queue(bench: Bench, entry: Any, *arguments: Any) -> Any:
-    """Puts a native peer's work on PyTorch's stream, and gives its last argument."""
-    words = [each if isinstance(each, int) else each.data_ptr() for each in arguments]
-    stream = bench.torch.cuda.current_stream().cuda_stream
-    expect(entry(*map(ctypes.c_void_p, [stream, *words])) == 0, "a CUDA error")
+def _queue(bench: Bench, function: str, *arguments: Any) -> Any:
+    """Calls FlashInfer, and gives the last argument."""
+    bench.on_stream(bench.flashinfer, function, *arguments)
     return arguments[-1]
 
 
@@ -38,8 +35,8 @@ def nucleus(bench: Bench, rows: int) -> Iterator[Contender]:
     yield bench.replayed(OURS, lambda: sample(logits, top_p=0.9, uniform=uniform), check)
     if bench.flashinfer:
         outputs = [bench.tensor(np.zeros(rows, "i4")) for _ in range(2)]
-        given = bench.flashinfer.queue_top_p, logits, rows, TOKENS, 900, logits.clone(), *outputs
-        yield bench.replayed("FlashInfer", lambda: _queue(bench, *given), check)
+        given = logits, rows, TOKENS, 900, logits.clone(), *outputs
+        yield bench.replayed("FlashInfer", lambda: _queue(bench, "queue_top_p", *given), check)
 
 
 def _filtered(torch: Any, logits: Any, settings: Settings) -> Any:
@@ -142,8 +139,8 @@ def verifying(bench: Bench, settings: Settings) -> Iterator[Contender]:
         sizes = rows, DRAFT, TOKENS, settings.top_k, round(1000 * settings.top_p)
         room = [logits.new_zeros(size) for size in (2 * host.size, 1 << 18, host.size, 2 * rows)]
         tokens = bench.tensor(np.zeros(host.shape[:2], "i4"))
-        given = bench.flashinfer.queue_verify, logits, draft.int(), chances, *sizes, *room, tokens
-        yield bench.replayed("FlashInfer", lambda: _queue(bench, *given), check)
+        given = logits, draft.int(), chances, *sizes, *room, tokens
+        yield bench.replayed("FlashInfer", lambda: _queue(bench, "queue_verify", *given), check)
 
 
 def cases(bench: Bench) -> Iterator[Case]:

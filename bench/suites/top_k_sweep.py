@@ -1,19 +1,19 @@
-"""Looks for cliffs: shapes on which Top-K falls behind a peer."""
+"""Looks for cliffs: shapes on which Top-K falls behind a peer, in device time."""
 
 import functools
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
-from ..data import normal
 from ..harness import Bench, Case, Contender
-from .top_k import beside_peers
+from ..races import replays_for, top_k_race
 
 MOST_KEYS = 2**26
 
 
-def shaped(bench: Bench, rows: int, length: int, k: int, ranked: bool) -> Iterator[Contender]:
-    keys = normal(MOST_KEYS)[: rows * length].reshape(rows, length)
-    return beside_peers(bench, keys, "float32", k, ranked, more_peers=False)
+def shaped(bench: Bench, rows: int, length: int, *options: Any) -> Iterator[Contender]:
+    race = top_k_race(bench, rows, length, *options)
+    return race.contenders(replays_for(rows * length * 4))
 
 
 def shapes() -> Iterator[tuple[int, int, int]]:
@@ -27,9 +27,9 @@ def shapes() -> Iterator[tuple[int, int, int]]:
 
 
 def cases(bench: Bench) -> Iterator[Case]:
-    if bench.on_cpu or bench.shrink > 1 or not bench.torch:
+    if not bench.on_cuda or bench.shrink > 1 or not bench.torch:
         return
     for rows, length, k in sorted(set(shapes())):
-        for ranked in (True, False) if k > 1 else (False,):
-            name = f"{rows} x {length}, k={k}, {'sorted' if ranked else 'unsorted'}"
-            yield Case(name, functools.partial(shaped, bench, rows, length, k, ranked))
+        for ranked, bits in itertools.product((True, False) if k > 1 else (False,), (32, 64)):
+            name = f"{rows} x {length}, k={k}, {'sorted' if ranked else 'unsorted'}, int{bits}"
+            yield Case(name, functools.partial(shaped, bench, rows, length, k, ranked, bits == 64))

@@ -210,6 +210,7 @@ struct Checker {
       offsets = Faults::Merge{}(offsets, {1, request.bags, header->last_offset, 0});
     const Index bag =
         indices.count ? bag_of(group, indices.position) - first_bag(indices.table) : -1;
+    if (request.longest_bag) note_longest(group);
     if (group.rank() > 0) return;
     *request.findings = {.bad_indices = indices.count,
                          .bad_offsets = offsets.count - header->overlap,
@@ -220,6 +221,15 @@ struct Checker {
                          .offset_position = offsets.count ? offsets.position : -1,
                          .offset_value = offsets.value,
                          .bad_table = -1};
+  }
+
+  template <class Group>
+  SA_INLINE void note_longest(const Group& group) const {
+    Index longest = u64(header->end) - request.offsets[std::max<Index>(request.bags - 1, 0)];
+    for (Index i = group.rank(); i < chunks.count; i += group.size())
+      longest = std::max(longest, summaries[i].longest);
+    longest = group.reduce(longest, Index{0}, Larger{});
+    if (group.rank() == 0) *request.longest_bag = longest;
   }
 
   // The first offset above a position ends its bag, whether or not the offsets were repaired.

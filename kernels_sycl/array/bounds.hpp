@@ -31,6 +31,7 @@ struct BoundsRequest {
   bool repair;
   bool repair_despite_offsets;  // if false, a bad offset leaves everything as it is
   BoundsFindings* findings;
+  Index* longest_bag;  // may be null; it means nothing if an offset is bad
 };
 
 void bounds_check(Launcher& launcher, const BoundsRequest& request);

@@ -195,8 +195,21 @@ void upload_by_value(Launcher& launcher, void* to, const void* from, Index bytes
     } part{};
     std::memcpy(part.words, static_cast<const u8*>(from) + first, count);
     u8* place = static_cast<u8*>(to) + first;
-    for_each(launcher, "upload", count,
-             [=](Index i) { place[i] = part.words[i / 8] >> i % 8 * 8; });
+    for_each(launcher, "upload", count, [=](Index i) {
+#ifdef __NVPTX__
+      // With an index that is not a constant, each item would copy all words to memory first.
+      u64 word = 0;
+#pragma unroll
+      for (u32 nth = 0; nth < std::size(part.words); ++nth) {
+        u64 each = part.words[nth];
+        asm("" : "+l"(each));
+        word = nth == u32(i) / 8 ? each : word;
+      }
+#else
+      const u64 word = part.words[i / 8];
+#endif
+      place[i] = word >> i % 8 * 8;
+    });
   }
 }
 

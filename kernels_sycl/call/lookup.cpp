@@ -6,8 +6,13 @@
 namespace sa {
 namespace {
 
+struct Checked {
+  BoundsFindings findings;
+  Index longest_bag;
+};
+
 // What the request lacks is made up: one table of `rows`, and one bag of all indices.
-BoundsFindings findings_of(Launcher& launcher, BoundsRequest request, Index rows) {
+Checked checked(Launcher& launcher, BoundsRequest request, Index rows) {
   const Index numbers[] = {rows, 0, request.count};
   Index* made_up = launcher.scratch<Index>(std::size(numbers));
   if (!request.rows_per_table.data) {
@@ -19,9 +24,10 @@ BoundsFindings findings_of(Launcher& launcher, BoundsRequest request, Index rows
     request.offsets = {made_up + 1};
     request.bags = 1;
   }
-  request.findings = launcher.scratch<BoundsFindings>(1);
+  Checked* found = launcher.scratch<Checked>(1);
+  request.findings = &found->findings, request.longest_bag = &found->longest_bag;
   bounds_check(launcher, request);
-  return launcher.download(request.findings, 1)[0];
+  return launcher.download(found, 1)[0];
 }
 
 [[noreturn]] void refuse_table(Index table) {
@@ -45,7 +51,7 @@ void give_findings(Call& call, const BoundsFindings& findings) {
 
 bool give_bad_index(Call& call, Indices indices, Index count, Index rows) {
   const BoundsFindings found =
-      findings_of(call.launcher(), {.indices = indices, .count = count}, rows);
+      checked(call.launcher(), {.indices = indices, .count = count}, rows).findings;
   if (found.bad_indices) give_findings(call, found);
   return found.bad_indices;
 }
@@ -120,16 +126,16 @@ bool Lookup::stage(Call& call, Index rows) {
 
   // One wait finds every kind of fault.
   Launcher& launcher = call.launcher();
-  const BoundsFindings found = findings_of(launcher,
-                                           {.rows_per_table = tables.rows,
-                                            .tables = tables.count,
-                                            .indices = gather.indices,
-                                            .count = count,
-                                            .offsets = partition.offsets,
-                                            .bags = bags,
-                                            .batch_offsets = tables.batch_offsets,
-                                            .allow_trailing = allow_trailing_},
-                                           rows);
+  const auto [found, longest] = checked(launcher,
+                                        {.rows_per_table = tables.rows,
+                                         .tables = tables.count,
+                                         .indices = gather.indices,
+                                         .count = count,
+                                         .offsets = partition.offsets,
+                                         .bags = bags,
+                                         .batch_offsets = tables.batch_offsets,
+                                         .allow_trailing = allow_trailing_},
+                                        rows);
   if (found.bad_table >= 0) refuse_table(found.bad_table);
   if (found.bad_offsets) {
     offsets.require_valid(call);  // which words every other fault of theirs
@@ -141,6 +147,7 @@ bool Lookup::stage(Call& call, Index rows) {
       require_total({0, counts.data(), {Kind::kSigned, sizeof(T)}}, tables.count, rows);
     });
   }
+  partition.longest = longest;
   if (found.bad_indices) give_findings(call, found);
   return !found.bad_indices;
 }

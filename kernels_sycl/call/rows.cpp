@@ -52,6 +52,7 @@ Partition Offsets::stage(Call& call) {
   partition_.offsets = call.indices(array);
   if (check_) require_valid(call);
   partition_.is_trusted = longest.has_value();
+  partition_.longest = longest.value_or(-1);
   return partition_;
 }
 

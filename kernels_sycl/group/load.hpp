@@ -32,6 +32,21 @@ SA_INLINE Pack<T> load_pack(const T* data) {
 #endif
 }
 
+// One store instruction, likewise.
+template <class Values>
+SA_INLINE void store_pack(void* data, Values values) {
+  const auto words = __builtin_bit_cast(PackWords, values);
+#ifdef __NVPTX__
+  asm volatile(
+      "{ .reg .u64 at; cvta.to.global.u64 at, %4; st.global.v4.u32 [at], {%0, %1, %2, %3}; }" ::"r"(
+          words.x),
+      "r"(words.y), "r"(words.z), "r"(words.w), "l"(data)
+      : "memory");
+#else
+  *static_cast<PackWords*>(data) = words;
+#endif
+}
+
 // Lanes or a number, from global memory that is aligned to their size or to a pack.
 template <class Values>
 SA_INLINE Values load_aligned(const void* data) {
@@ -63,6 +78,13 @@ SA_INLINE void prefetch([[maybe_unused]] const void* data, [[maybe_unused]] int 
 #pragma unroll 4
   for (int at = 0; at < bytes; at += 64) line(at);
   line(bytes - 1);
+#endif
+}
+
+// The same for one line of 128 bytes of a GPU's global memory.
+SA_INLINE void prefetch_line([[maybe_unused]] const void* data) {
+#ifdef __NVPTX__
+  asm volatile("prefetch.L2 [%0];" ::"l"(data));
 #endif
 }
 
@@ -99,6 +121,35 @@ SA_INLINE void load_blocked(T* items, const T* data) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) items[i] = data[i];
   }
+}
+
+// The same from `first` on, which may lie before the data, but at the edge of a pack. It returns a
+// bit for each that lies within the `count`; the others are zeros.
+template <class Item, int kItems, class T>
+SA_INLINE u32 load_within(Item (&items)[kItems], const T* data, int first, int count) {
+  if (first >= 0 && first + kItems <= count) {
+#pragma unroll
+    for (int at = 0; at < kItems; at += Pack<T>::kSize) {
+      const Pack<T> pack = load_pack(data + first + at);
+#pragma unroll
+      for (int i = 0; i < Pack<T>::kSize; ++i) items[at + i] = pack.items[i];
+    }
+    return kMax<u32> >> (32 - kItems);
+  }
+  u32 exist = 0;
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    const bool exists = first + i >= 0 && first + i < count;
+    items[i] = exists ? data[first + i] : 0;
+    exist |= u32{exists} << i;
+  }
+  return exist;
+}
+
+// How many elements lie between the edge of a pack and `data`.
+template <class T>
+SA_INLINE int place_in_pack(const T* data) {
+  return reinterpret_cast<std::uintptr_t>(data) % kPackBytes / sizeof(T);
 }
 
 // Each element takes a register once it is unpacked, and more than 32 of them spill on Intel's

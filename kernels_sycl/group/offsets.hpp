@@ -75,14 +75,15 @@ SA_INLINE OffsetSummary summarise_offsets(const Group& group, Indices offsets, R
   return group.reduce(mine, {}, OffsetSummary::Merge{});
 }
 
-// All that `chunk` must know of the others: the largest value before it, and the first fault of
-// all.
+// All that `chunk` must know of the others: the largest value before it, and the longest step and
+// the first fault of all.
 template <class Group>
 SA_INLINE OffsetSummary surroundings(const Group& group, const OffsetSummary* summaries,
                                      Index count, Index chunk) {
   OffsetSummary mine;
   for (Index i = group.rank(); i < count; i += group.size()) {
     if (i < chunk) mine.largest = std::max(mine.largest, summaries[i].largest);
+    mine.longest = std::max(mine.longest, summaries[i].longest);
     mine.first_fault = std::min(mine.first_fault, summaries[i].first_fault);
   }
   return group.reduce(mine, {}, OffsetSummary::Merge{});

@@ -137,6 +137,26 @@ struct ScanStep {
   u64* nodes;  // zeros, if the tiles are to look back and not be given their carries
 };
 
+// Equal rows of `length`, each cut into `count` pieces of `size`.
+struct RowPieces {
+  RowPieces(Index length, Index size) : length(length), size(size), count(ceil_div(length, size)) {}
+
+  struct Piece {
+    Index row;
+    u32 nth;
+    Range range;
+  };
+
+  SA_INLINE Piece operator[](Index id) const {
+    const Index row = count == 1 ? id : id < count ? 0 : id / count, nth = id - row * count;
+    return {row, u32(nth), block_of(nth, size, {row * length, (row + 1) * length})};
+  }
+
+  Index length;
+  Index size;
+  Index count;
+};
+
 // The kernels of one operator.
 class Reducer {
  public:
@@ -153,6 +173,12 @@ class Reducer {
   virtual void carry(Launcher& launcher, const ReduceJob& job, CarryStep step) const = 0;
   virtual void scan_tiles(Launcher& launcher, const ReduceJob& job, Range tiles, int size,
                           ScanStep step) const = 0;
+  // GPU, for equal rows of one column. These two do nothing but return false if they are unsuited.
+  virtual bool reduce_rows(Launcher& launcher, const ReduceJob& job) const = 0;
+  virtual bool scan_rows(Launcher& launcher, const ReduceJob& job, bool is_exclusive) const = 0;
+  // GPU, for several columns. Unless the job has a `shortness`, its segments are short.
+  virtual bool takes_short_segments() const = 0;
+  virtual void reduce_short_segments(Launcher& launcher, const ReduceJob& job) const = 0;
   // CPU: element i goes to column `index[i]` of the one segment.
   virtual void bin_tiles(Launcher& launcher, const ReduceJob& job, Indices index) const = 0;
   // CPU: element i goes to row `index[i]` of `size`.

@@ -39,6 +39,7 @@ struct JoinTiles {
 
   SA_INLINE void operator()(Index cell) const {
     const Segments& segments = job.segments;
+    if (segments.are_short()) return;
     const Index width = job.columns.size();
     const Index nth = width == 1 ? cell : cell / width, column = cell - nth * width;
     Value* tails = static_cast<Value*>(job.tails) + column;

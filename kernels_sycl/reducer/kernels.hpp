@@ -5,6 +5,7 @@
 #include "reducer/cpu_products.hpp"
 #include "reducer/cpu_scatter.hpp"
 #include "reducer/gpu_columns.hpp"
+#include "reducer/gpu_rows.hpp"
 #include "reducer/gpu_scan.hpp"
 #include "reducer/join.hpp"
 
@@ -45,12 +46,7 @@ class ReducerOf final : public Reducer {
           ? by_sub_groups(launcher, tiles, ReduceTiles<Op, kOwnBytes>{op_, job})
           : by_sub_groups(launcher, tiles, ReduceTiles<Op>{op_, job});
     } else if (launcher.gpu_kernels()) {
-      const auto run = [&]<int kBytes>() {
-        across_columns<ReduceColumns<Op, kBytes>>(launcher, "reduce.columns", job, tiles, op_, job);
-      };
-      if (is_usual<kOwnBytes>(op_, job)) return run.template operator()<kOwnBytes>();
-      if (is_usual<kHalfBytes>(op_, job)) return run.template operator()<kHalfBytes>();
-      run.template operator()<0>();
+      leanest<ReduceColumns>(launcher, "reduce.columns", job, tiles);
     } else if (job.row_size == 1) {
       launch<Solo>(launcher, "reduce.walk", {tiles.size(), 1, tiles.begin},
                    WalkColumn<Op>{{op_, job}});
@@ -87,6 +83,25 @@ class ReducerOf final : public Reducer {
                      Kernel{base, tiles, strips});
       }
     }
+  }
+
+  bool reduce_rows(Launcher& launcher, const ReduceJob& job) const override {
+    if constexpr (Op::kIsCommon) reduce_in_pieces(launcher, op_, job);
+    return Op::kIsCommon;
+  }
+
+  bool scan_rows(Launcher& launcher, const ReduceJob& job, bool is_exclusive) const override {
+    if constexpr (Op::kWeighs)
+      return op_.is_native && !job.source.skips_nan &&
+             scan_in_pieces(launcher, op_, job, is_exclusive);
+    return false;
+  }
+
+  bool takes_short_segments() const override { return Op::kIsCommon; }
+
+  void reduce_short_segments(Launcher& launcher, const ReduceJob& job) const override {
+    if constexpr (Op::kIsCommon)
+      leanest<ReduceShortSegments>(launcher, "reduce.short_segments", job, {0, job.segments.count});
   }
 
   void bin_tiles(Launcher& launcher, const ReduceJob& job, Indices index) const override {
@@ -128,6 +143,16 @@ class ReducerOf final : public Reducer {
     const int size = workers_size<Kernel>(launcher, Kernel::kMaxGroupSize);
     launch<Workers>(launcher, name, {ceil_div<Index>(tiles.size() * strips, size), size},
                     Kernel{members..., tiles, strips});
+  }
+
+  template <template <class, int> class Kernel>
+  void leanest(Launcher& launcher, const char* name, const ReduceJob& job, Range tasks) const {
+    const auto run = [&]<int kBytes>() {
+      across_columns<Kernel<Op, kBytes>>(launcher, name, job, tasks, op_, job);
+    };
+    if (is_usual<kOwnBytes>(op_, job)) return run.template operator()<kOwnBytes>();
+    if (is_usual<kHalfBytes>(op_, job)) return run.template operator()<kHalfBytes>();
+    run.template operator()<0>();
   }
 
   Op op_;

@@ -54,6 +54,7 @@ Source source_of(const Reduction& reduction) {
           .is_gathered = false,
           .weights = reduction.weights,
           .weight_stride = reduction.weight_columns,
+          .head_columns = 0,
           .skips_nan = skips_nan && reads};
 }
 
@@ -136,6 +137,9 @@ Pass::Pass(Launcher& launcher, const Reduction& reduction, Index elements, const
 
   if (columns_ == 1 && launcher.gpu_kernels()) {
     tile_items_ = reducer_->tile_items(launcher, scans);
+    while (!scans && tile_items_ > kFewestTileItems &&
+           elements < kEnoughTiles * tile_items_ * kTailBits)
+      tile_items_ /= 2;
     tile_ = tile_items_ * kTailBits;
     if (partial_bytes(tile_, 1) <= allowances_.partials.of(input_bytes_)) return;
     tile_items_ = 0;
@@ -160,6 +164,65 @@ int Pass::column_tile() const {
     tile *= 2;
   }
   return tile;
+}
+
+Index Pass::columns_weighed_together() const {
+  const Index weighed = columns_ / reduction_.weight_columns;
+  const bool are_whole_strips = weighed % lanes_across(reducer_->value_bytes()) == 0;
+  return launcher_.gpu_kernels() && are_whole_strips && columns_ <= kMax<u32> ? columns_ : weighed;
+}
+
+void Pass::note_alignment(Source& source, Index first_column) const {
+  const Index first = reinterpret_cast<Index>(source.values) + first_column * source.dtype.bytes;
+  source.is_aligned =
+      first % std::min<int>(4 * source.dtype.bytes, kPackBytes) == 0 &&
+      (tile_items_ || source.row_stride % lanes_across(reducer_->value_bytes()) == 0);
+}
+
+bool Pass::takes_short_segments() const {
+  return launcher_.gpu_kernels() && columns_ > 1 && !casts() && reducer_->takes_short_segments() &&
+         columns_weighed_together() == columns_;
+}
+
+bool Pass::suits_pieces(const Partition& partition) const {
+  return tile_items_ && !partition.offsets.data && !casts() && source_of(reduction_).values &&
+         !reduction_.gather.indices.data && !reduction_.weights.data &&
+         partition.elements / partition.count >= kShortestInPieces;
+}
+
+bool Pass::asks_shortness(const Partition& partition) const {
+  return takes_short_segments() && partition.offsets.data && partition.longest < 0;
+}
+
+ReduceJob Pass::untiled_job(const Segments& segments) const {
+  ReduceJob job{};
+  job.source = source_of(reduction_);
+  job.segments = segments;
+  job.columns = {0, job.row_size = columns_};
+  job.results = reduction_.results;
+  job.combines = reduction_.combines;
+  note_alignment(job.source, 0);
+  if (reduction_.weight_columns > 1) job.source.head_columns = columns_ / reduction_.weight_columns;
+  if (job.source.table_count) job.source.tables = list_tables(launcher_, segments, reduction_);
+  return job;
+}
+
+bool Pass::run_untiled(const Partition& partition) const {
+  Segments segments = equal_segments(elements_, tile_, partition.count);
+  if (suits_pieces(partition)) return reducer_->reduce_rows(launcher_, untiled_job(segments));
+  const Index longest = partition.offsets.data ? partition.longest : segments.length;
+  if (!takes_short_segments() || longest < 0 || longest > kShortSegment) return false;
+  segments.offsets = partition.offsets;
+  segments.take_batches(partition);
+  reducer_->reduce_short_segments(launcher_, untiled_job(segments));
+  return true;
+}
+
+bool Pass::scan_untiled(const Partition& partition, bool is_exclusive) const {
+  return suits_pieces(partition) &&
+         reducer_->scan_rows(launcher_,
+                             untiled_job(equal_segments(elements_, tile_, partition.count)),
+                             is_exclusive);
 }
 
 Segments Pass::find_runs(bool notes_keys) const {
@@ -213,6 +276,11 @@ void Pass::run(const Segments& segments, Index blank_rows) const {
       reducer_->reduce_tiles(launcher_, window, tiles, tile_items_);
     });
     join_tiles(launcher_, *reducer_, job);
+    if (segments.shortness && job.columns.begin == 0) {
+      ReduceJob whole = job;
+      whole.columns.end = columns_;
+      reducer_->reduce_short_segments(launcher_, whole);
+    }
   });
 }
 
@@ -248,8 +316,7 @@ void Pass::for_each_part(const Segments& segments,
     width = std::min(width, allowances_.partials.of(input_bytes_) / each);
   }
   width = width >= columns_ ? columns_ : std::min(std::max<Index>(width / 4 * 4, 4), columns_);
-  // The columns of a part share their weights.
-  const Index weighed = columns_ / reduction_.weight_columns;
+  const Index weighed = columns_weighed_together();
   width = std::min(width, weighed);
   const bool marks = runs_ && !segments.tails;
   Index height = marks ? allowances_.marks.of(input_bytes_) * 8 / tile_ : segments.tiles;
@@ -262,6 +329,8 @@ void Pass::for_each_part(const Segments& segments,
   TailBits* tails = marks ? launcher_.scratch<TailBits>(height * tile_ / kTailBits) : nullptr;
   Source source = job.source;
   if (source.table_count) source.tables = list_tables(launcher_, segments, reduction_);
+  if (weighed * reduction_.weight_columns > columns_)
+    source.head_columns = columns_ / reduction_.weight_columns;
 
   const Windows windows = [&](const Visit& visit) {
     for (Index nth = 0; nth * height < segments.tiles; ++nth) {
@@ -271,16 +340,12 @@ void Pass::for_each_part(const Segments& segments,
         job.segments.tails = tails - rows.begin / kTailBits;
         mark_tails(launcher_, segments, tiles, *runs_, tails - rows.begin / kTailBits);
       }
-      Source& read = job.source = buffer ? cast(source, rows, job.columns, buffer) : source;
-      const Index first =
-          reinterpret_cast<Index>(read.values) + job.columns.begin * read.dtype.bytes;
-      read.is_aligned =
-          first % std::min<int>(4 * read.dtype.bytes, kPackBytes) == 0 &&
-          (tile_items_ || read.row_stride % lanes_across(reducer_->value_bytes()) == 0);
+      job.source = buffer ? cast(source, rows, job.columns, buffer) : source;
+      note_alignment(job.source, job.columns.begin);
       visit(job, tiles);
     }
   };
-  for (Index head = 0; head < reduction_.weight_columns; ++head) {
+  for (Index head = 0; head * weighed < columns_; ++head) {
     const RealPerRow& weights = reduction_.weights;
     if (head)
       source.weights.data = static_cast<const u8*>(weights.data) + head * weights.dtype.bytes;

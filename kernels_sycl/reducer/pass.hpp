@@ -15,6 +15,12 @@ class Pass {
        bool scans = false);
 
   int tile() const { return tile_; }
+  // Whether the device should choose between the tiles and the kernel for short segments.
+  bool asks_shortness(const Partition& partition) const;
+  // These two need no tiles. They do nothing but return false unless the segments suit a GPU's
+  // kernels for short segments or for long rows.
+  bool run_untiled(const Partition& partition) const;
+  bool scan_untiled(const Partition& partition, bool is_exclusive) const;
   // The segments of the runs, with their tail bits if there is room for all.
   Segments find_runs(bool notes_keys) const;
   // It takes its scratch before its first write. With `blank_rows`, that many rows of the results
@@ -32,6 +38,13 @@ class Pass {
                      const std::function<void(ReduceJob&, const Windows&)>& body) const;
 
   bool casts() const { return read_ != reduction_.dtype; }
+  bool takes_short_segments() const;
+  bool suits_pieces(const Partition& partition) const;
+  // The columns that have the same weights, or all if one launch can take those of every head.
+  Index columns_weighed_together() const;
+  // For all elements and columns at once.
+  ReduceJob untiled_job(const Segments& segments) const;
+  void note_alignment(Source& source, Index first_column) const;
   Index partial_bytes(int tile, Index columns) const;
   int column_tile() const;
   Source cast(const Source& source, Range rows, Range columns, std::byte* buffer) const;

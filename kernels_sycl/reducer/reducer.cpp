@@ -8,13 +8,13 @@ namespace {
 
 // Calls `use(pass, segments)` for each reduction. Neighbours whose tiles are equal share the
 // segments that `find(pass)` gives.
-void for_each_pass(Launcher& launcher, Reductions reductions, Index elements,
-                   const RunsRequest* runs, const std::function<Segments(const Pass&)>& find,
+void for_each_pass(Launcher& launcher, Reductions reductions, const RunsRequest& runs,
+                   const std::function<Segments(const Pass&)>& find,
                    const std::function<void(const Pass&, const Segments&)>& use) {
   std::optional<Launcher::Phase> found;
   Segments segments{};
   for (const Reduction& reduction : reductions) {
-    const Pass pass(launcher, reduction, elements, runs);
+    const Pass pass(launcher, reduction, runs.elements, &runs);
     if (pass.tile() != segments.tile) {
       found.emplace(launcher);
       segments = find(pass);
@@ -51,14 +51,21 @@ Partition repaired(Launcher& launcher, Partition partition) {
 
 void segment_reduce(Launcher& launcher, Reductions reductions, const Partition& partition) {
   if (partition.count == 0 || reductions[0].columns == 0) return;
-  for_each_pass(
-      launcher, reductions, partition.elements, nullptr,
-      [&](const Pass& pass) { return segments_of(launcher, partition, pass.tile()); },
-      [&](const Pass& pass, Segments segments) {
-        if ((segments.batch = partition.batch))
-          segments.batches = partition.count / partition.batch;
-        pass.run(segments);
-      });
+  // Neighbours that need the same segments share them.
+  std::optional<Launcher::Phase> found;
+  Segments segments{};
+  for (const Reduction& reduction : reductions) {
+    const Pass pass(launcher, reduction, partition.elements, nullptr);
+    if (const Launcher::Phase phase(launcher); pass.run_untiled(partition)) continue;
+    const bool asks = pass.asks_shortness(partition);
+    if (pass.tile() != segments.tile || asks != bool(segments.shortness)) {
+      found.emplace(launcher);
+      segments = segments_of(launcher, partition, pass.tile(), asks);
+      segments.take_batches(partition);
+    }
+    const Launcher::Phase phase(launcher);
+    pass.run(segments);
+  }
 }
 
 void reduce_runs(Launcher& launcher, const RunsRequest& request,
@@ -72,8 +79,7 @@ void reduce_runs(Launcher& launcher, const RunsRequest& request,
   Reduction none{nullptr, small, 0, 0, Operator::kMin, small};
   bool is_first = true;
   for_each_pass(
-      launcher, request.reductions.empty() ? Reductions(&none, 1) : request.reductions,
-      request.elements, &request,
+      launcher, request.reductions.empty() ? Reductions(&none, 1) : request.reductions, request,
       [&](const Pass& pass) { return pass.find_runs(is_first && request.reductions.size() < 2); },
       [&](const Pass& pass, Segments segments) {
         if (!std::exchange(is_first, false)) return pass.run(segments);
@@ -96,6 +102,7 @@ void scan(Launcher& launcher, const Reduction& reduction, const Partition& parti
           bool is_exclusive) {
   if (partition.elements == 0 || reduction.columns == 0) return;
   const Pass pass(launcher, reduction, partition.elements, nullptr, true);
+  if (pass.scan_untiled(partition, is_exclusive)) return;
   pass.scan(segments_of(launcher, partition, pass.tile()), is_exclusive);
 }
 
@@ -111,7 +118,7 @@ void scatter_sorted(Launcher& launcher, Reductions reductions, Indices slots, In
                     Index size, Indices places) {
   const RunsRequest runs{slots.data, {Kind::kUnsigned, static_cast<u8>(slots.bytes())}, count};
   for_each_pass(
-      launcher, reductions, count, &runs, [](const Pass& pass) { return pass.find_runs(false); },
+      launcher, reductions, runs, [](const Pass& pass) { return pass.find_runs(false); },
       [&](const Pass& pass, Segments segments) {
         segments.slots = places.data ? places : slots;
         segments.slot_count = size;

@@ -61,6 +61,7 @@ struct Partition {
   // Only for several columns, and under 2^32 segments. If not 0, those come in batches of so many,
   // and the results have each batch's first, then each one's second, and so on.
   u32 batch = 0;
+  Index longest = -1;  // of the offsets' segments, if the host knows
 };
 
 // With offsets that can be trusted.

@@ -106,6 +106,29 @@ void mark(Launcher& launcher, const Segments& segments, Range tiles, const RunsR
   });
 }
 
+// The first of `count` ascending ends that lies above `position`, or `count`.
+SA_INLINE Index first_above(const Solo&, const auto* ends, Index count, Index position) {
+  return first_where<Index>(0, count, [&](Index i) { return ends[i] > position; });
+}
+
+// Each step waits for memory, so it tries several places at once.
+SA_INLINE Index first_above(const Team&, const auto* ends, Index count, Index position) {
+  Range open{0, count};
+#pragma unroll 1
+  while (open.size() > 0) {
+    const Index stride = open.size() / kBatch + 1;
+    int passed = 0;
+#pragma unroll
+    for (int i = 1; i < kBatch; ++i) {
+      const Index at = open.begin + i * stride - 1;
+      passed += (at < open.end) & (ends[std::min(at, open.end - 1)] <= position);
+    }
+    open.begin += passed * stride;
+    open.end = std::min(open.end, open.begin + stride - 1);
+  }
+  return open.begin;
+}
+
 // Where segment `nth` begins, after any repair.
 SA_INLINE Index begin_of(const Segments& segments, Index nth) {
   if (!segments.need_repair()) return segments.offset(nth);
@@ -150,7 +173,8 @@ Segments segments_from_runs(Launcher& launcher, Segments segments, const RunsReq
   return segments;
 }
 
-Segments segments_of(Launcher& launcher, const Partition& partition, int tile) {
+Segments segments_of(Launcher& launcher, const Partition& partition, int tile,
+                     bool finds_shortness) {
   const Index elements = partition.elements, count = partition.count;
   const Indices offsets = partition.offsets;
   const bool trusted = partition.is_trusted;
@@ -159,9 +183,11 @@ Segments segments_of(Launcher& launcher, const Partition& partition, int tile) {
   segments.count = count;
   const Index tiles = segments.tiles;
   TileStart* starts = launcher.scratch<TileStart>(tiles + 1);
-  u32* disordered = trusted ? nullptr : launcher.scratch<u32>(1);
-  const OffsetSummaries summaries = trusted ? OffsetSummaries{chunk_offsets(launcher, 0), nullptr}
-                                            : summarise(launcher, offsets, count + 1, elements);
+  const bool surveys = !trusted || finds_shortness;
+  u32* disordered = surveys ? launcher.scratch<u32>(2) : nullptr;
+  u32* shortness = finds_shortness ? disordered + 1 : nullptr;
+  const OffsetSummaries summaries = surveys ? summarise(launcher, offsets, count + 1, elements)
+                                            : OffsetSummaries{chunk_offsets(launcher, 0), nullptr};
   const OffsetChunks chunks = summaries.chunks;
   const int size = launcher.tuning<ArrayTuning>().group_size;
   const Index groups = std::max(chunks.count, ceil_div<Index>(tiles + 1, size));
@@ -170,15 +196,21 @@ Segments segments_of(Launcher& launcher, const Partition& partition, int tile) {
     OffsetSummary around;
     if (disordered) {
       around = surroundings(group, summaries.data, chunks.count, group.id());
-      if (group.id() == 0 && group.rank() == 0) *disordered = around.first_fault != kNowhere;
+      const bool are_short = around.first_fault == kNowhere && around.longest <= kShortSegment;
+      if (group.id() == 0 && group.rank() == 0) {
+        *disordered = around.first_fault != kNowhere;
+        if (shortness) *shortness = are_short;
+      }
+      if (shortness && are_short) return;
     }
     if (around.first_fault == kNowhere) {
       // The first groups take all searches, so that those run at once.
       const Index share = std::max<Index>(ceil_div(tiles + 1, groups), group.size());
       const Range mine = block_of(group.id(), share, tiles + 1);
       for (Index nth = mine.begin + group.rank(); nth < mine.end; nth += group.size()) {
-        const Index segment = first_where<Index>(
-            0, nth ? count : 0, [&](Index s) { return offsets[s + 1] > nth * tile; });
+        const Index segment = offsets.typed([&](const auto* data) {
+          return first_above(group, data + 1, nth ? count : 0, nth * tile);
+        });
         starts[nth] = {segment, offsets[segment]};
       }
       return;
@@ -201,6 +233,7 @@ Segments segments_of(Launcher& launcher, const Partition& partition, int tile) {
   segments.starts = starts;
   segments.offsets = offsets;
   segments.disordered = disordered;
+  segments.shortness = shortness;
   return segments;
 }
 

@@ -96,6 +96,8 @@ struct Segments {
   const TileStart* starts;  // tiles + 1 of them; null if all are equally long
   Indices offsets;
   const u32* disordered = nullptr;  // if not null, says whether the offsets need repair
+  // If not null, says whether the segments are short, and so leave the tiles nothing to do.
+  const u32* shortness = nullptr;
   const TailBits* tails = nullptr;
   Labels labels;
   Indices slots;  // if not null, the row of the results that each element's run goes to
@@ -103,9 +105,14 @@ struct Segments {
   u32 batch = 0;  // see Partition
   u32 batches = 0;
 
+  void take_batches(const Partition& partition) {
+    if ((batch = partition.batch)) batches = partition.count / batch;
+  }
+
   SA_INLINE Range tile_range(Index nth) const { return block_of(nth, tile, elements); }
   SA_INLINE Index offset(Index nth) const { return offsets.data ? offsets[nth] : nth * length; }
   SA_INLINE bool need_repair() const { return disordered && *disordered; }
+  SA_INLINE bool are_short() const { return shortness && *shortness; }
 
   SA_INLINE TileStart start(Index nth) const {
     if (starts) return starts[nth];
@@ -218,7 +225,9 @@ class SegmentCursor {
 Segments tiled(Index elements, int tile);
 
 Segments equal_segments(Index elements, int tile, Index count);
-Segments segments_of(Launcher& launcher, const Partition& partition, int tile);
+// With `finds_shortness`, the tiles' starts are left out if the segments are short.
+Segments segments_of(Launcher& launcher, const Partition& partition, int tile,
+                     bool finds_shortness = false);
 
 // It also fills `tails` and `noted_keys`, if they are not null.
 Segments segments_from_runs(Launcher& launcher, Segments tiles, const RunsRequest& runs,

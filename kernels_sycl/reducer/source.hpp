@@ -26,6 +26,7 @@ struct Source {
   bool is_gathered;  // the values are already in the indices' order
   RealPerRow weights;
   Index weight_stride;
+  Index head_columns;  // if not 0, each so many columns have the next of an element's weights
   bool skips_nan;
 };
 
@@ -194,6 +195,35 @@ class Reader {
     return kept(weighed(values, [&] { return weights_of(found, first); }), words, found & kAll);
   }
 
+  // Of one column, without indices or weights: lanes at each `step` from `first` on, of which those
+  // from `left` on are the identity.
+  template <int kCount>
+  SA_INLINE void read_spaced(Values (&values)[kCount], Index first, int step, int left) const {
+    Words words[kCount];
+    const bool is_whole = (kCount - 1) * step + N <= left;
+    if (is_whole && source_.is_aligned && first % N == 0) {
+      load_all(words, [&](int nth) { return first + nth * step; });
+    } else {
+      with_elements([&](const auto* data) {
+#pragma unroll
+        for (int nth = 0; nth < kCount; ++nth) {
+          words[nth] = make_lanes<N>([&](int i) -> Word {
+            return nth * step + i < left ? data[first + (nth * step + i)] : 0;
+          });
+        }
+      });
+    }
+    lift_all(
+        values, words, [&](int nth) { return count_lanes<Word, N>() + Word(first + nth * step); },
+        [](int) { return Number{1}; });
+    if (is_whole) return;
+#pragma unroll
+    for (int nth = 0; nth < kCount; ++nth) {
+      const Words exist = Word(std::max(left - nth * step, 0));
+      values[nth] = choose(count_lanes<Word, N>() < exist, values[nth], identity_of<Op, N>());
+    }
+  }
+
   // Of several rows: the columns from `column` on. Those beyond a row's end mean nothing.
 
   template <int kCount>
@@ -212,10 +242,10 @@ class Reader {
     }
   }
 
-  SA_INLINE Number weight(Index position) const {
+  SA_INLINE Number weight(Index position, Index head = 0) const {
     if constexpr (Op::kWeighs) {
       if (source_.weights.data)
-        return source_.weights.template at<Number>(position * source_.weight_stride);
+        return source_.weights.template at<Number>(position * source_.weight_stride + head);
     }
     return 1;
   }

@@ -40,9 +40,21 @@ struct ColumnTiles {
 inline constexpr ColumnTiles kCpuColumnTiles{256, 64}, kGpuColumnTiles{32, 1 << 16};
 inline constexpr int kCpuTile = 8192;        // of one column
 inline constexpr int kTileItems = 256;       // on a GPU, unless a scan's team must be smaller
+inline constexpr int kFewestTileItems = 64;  // while there are fewer tiles than the next
+inline constexpr Index kEnoughTiles = 2048;
+inline constexpr Index kShortSegment = 256;  // up to which a GPU's work-item takes one whole
 inline constexpr Index kCpuStrip = 512;      // columns that one work-item walks
 inline constexpr Index kMostBinned = 16384;  // slots of a scatter, for which each tile has bins
-// In a longer row of a scan, waiting for earlier tiles costs more than a read.
+// In a longer row of a scan, a tile's wait for the earlier ones costs more than a read.
 inline constexpr Index kLongestReadOnce = 1 << 22;
+
+// A GPU cuts equal rows of one column, from this length on, into pieces.
+inline constexpr Index kShortestInPieces = 512;
+inline constexpr int kPieceItems = 256;
+inline constexpr int kPiecePacks = 4, kLookBackPacks = 8;  // that each item holds at once
+// A reduction's piece takes so many steps that there are about kEnoughPieces, within these limits.
+inline constexpr Index kStepsOfLonePiece = 4, kMostPieceSteps = 16, kEnoughPieces = 4096;
+// A scan reads twice if the cache holds its results, and each piece adds up those before it.
+inline constexpr Index kMostCachedBytes = 8 << 20, kMostPiecesAdded = 1024;
 
 }  // namespace sa

@@ -47,6 +47,9 @@ struct Entry {
     intel::min_work_groups_per_cu(Residency<Kernel>::kGroups)]]
 #endif
   __attribute__((always_inline)) void operator()(sycl::nd_item<1> item) const {
+#ifdef __NVPTX__
+    asm volatile("// sycl_algos: start" ::: "memory");  // see build_support/fat_binary.py
+#endif
     LocalMemory memory(item.get_local_range(0), Group::sub_group_width(item),
                        reinterpret_cast<std::byte*>(
                            local.template get_multi_ptr<sycl::access::decorated::no>().get()));

@@ -49,18 +49,19 @@ Tally find_reads(Launcher& launcher, const Reads& to, const Gather& lookup,
   if ((source.table_count = lookup.tables.count))
     source.tables = list_tables(launcher, segments, counting(lookup, table_rows));
 
-  constexpr int kStretch = 8;
+  // A GPU's item has to search for its first bag anyway.
+  const int stretch_size = launcher.gpu_kernels() && to.count < 1 << 18 ? 1 : 8;
   const int size = launcher.tuning<ArrayTuning>().group_size;
-  const Index stretches = ceil_div<Index>(to.count, kStretch);
+  const Index stretches = ceil_div<Index>(to.count, stretch_size);
   const Index groups = std::min(ceil_div<Index>(stretches, size), OffsetChunks::kMost);
   Tally* parts = launcher.scratch<Tally>(groups);
   launch_either(launcher, "bags.list_reads", groups, size, [=](auto& group) {
     const Range mine = block_of(group.id(), ceil_div(stretches, groups), stretches);
-    RowFinder finder(source, mine.begin * kStretch);
+    RowFinder finder(source, mine.begin * stretch_size);
     Tally own;
     Index bag = -1, number = 0, end = segments.offset(0);
     for (Index nth = mine.begin + group.rank(); nth < mine.end; nth += group.size()) {
-      const Range stretch = block_of(nth, kStretch, segments.elements);
+      const Range stretch = block_of(nth, stretch_size, segments.elements);
       for (Index i = stretch.begin; i < stretch.end; ++i) {
         if (i >= end) {
           const bool is_next = bag + 1 < segments.count && segments.offset(bag + 2) > i;

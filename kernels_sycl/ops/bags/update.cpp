@@ -12,11 +12,17 @@ namespace {
 // These set the order of additions, and so the bits.
 constexpr int kSoloChunk = 128, kTeamChunk = 32;
 
+// Several sub-groups share a chunk.
+struct UpdateTuning : Tuning {
+  Index shares_per_unit = tuned("bags.shares_per_unit", 32, kPerUnit);
+  Index largest_share = tuned("bags.largest_share", 8, {1, kTeamChunk});
+};
+
 template <class Real>
 struct UpdateRound {
   static constexpr int kTermsAhead = 12;
   static constexpr int kMaxGroupSize = 128;
-  static constexpr int kResidentGroups = 6;
+  static constexpr int kResidentGroups = 8;
 
   TableStep step;
   Indices rows;  // equal ones are neighbours, and -1 is none
@@ -24,6 +30,7 @@ struct UpdateRound {
   Index count;
   Indices next_rows;  // two for each chunk
   Real* next_terms;
+  int share = 0;  // a sub-group takes the runs that begin among so many terms
 
   void operator()(const Solo& solo) const {
     Strip<Real, Solo> strip(solo);
@@ -31,7 +38,7 @@ struct UpdateRound {
     const Index columns = terms.columns;
     const int wanted = std::min<Index>(columns, 256);
     Index fetched = solo.id() * kSoloChunk;
-    walk<kSoloChunk>(strip, solo.id(), [&](Index position) {
+    walk<kSoloChunk>(strip, block_of(solo.id(), kSoloChunk, count), [&](Index position) {
       // The loads of a long run overlap by themselves.
       fetched = std::max(fetched, position - kTermsAhead);
       for (; fetched < std::min(position + kTermsAhead, count); ++fetched) {
@@ -45,26 +52,42 @@ struct UpdateRound {
     });
   }
 
-  // A sub-group has its own chunk, so only whole ones leave here.
+  // A sub-group has its own share, so only whole ones leave here.
   void operator()(const Team& team) const {
+    constexpr int kLines = 4, kLineBytes = 128;
     Strip<Real, Team> strip(team);
-    const Index chunk = team.id() * team.sub_groups() + team.sub.id();
-    if (chunk * kTeamChunk < count) walk<kTeamChunk>(strip, chunk, [](Index) {});
+    const Range own = block_of(team.id() * team.sub_groups() + team.sub.id(), share, count);
+    if (own.size() == 0) return;
+    // Each lane asks for a line of a term, and of its row.
+    const Index ahead = own.begin + team.sub.lane() / kLines;
+    if (const Index row = ahead < own.end ? rows[ahead] : -1; row >= 0) {
+      const auto fetch = [&](const Cells<Real>& cells, Index start) __attribute__((always_inline)) {
+        const int at = team.sub.lane() % kLines * kLineBytes;
+        if (at < terms.columns * cells.dtype.bytes) prefetch_line(cells.address(start) + at);
+      };
+      fetch({step.table, step.dtype}, row * terms.columns), fetch(terms.cells, terms.start(ahead));
+      if (step.optimizer == Optimizer::kRowwiseAdagrad) prefetch_line(step.state + row);
+    }
+    team.sub.rejoin();
+    walk<kTeamChunk>(strip, own, [](Index) {});
   }
 
+  // Takes the runs of a chunk that begin in `own`.
   template <int kChunk, class OwnStrip, class LookAhead>
-  SA_INLINE void walk(OwnStrip& strip, Index chunk, LookAhead look_ahead) const {
+  SA_INLINE void walk(OwnStrip& strip, Range own, LookAhead look_ahead) const {
+    const Index chunk = u64(own.begin) / kChunk;
     const Range mine = block_of(chunk, kChunk, count);
+    const bool opens = own.begin == mine.begin;
+    while (!opens && own.begin < own.end && rows[own.begin] == rows[own.begin - 1]) ++own.begin;
     const Index first = rows[mine.begin], last = rows[mine.end - 1];
     const Index head = mine.begin > 0 && rows[mine.begin - 1] == first ? first : -1;
     const Index tail = mine.end < count && rows[mine.end] == last ? last : -1;
-    if (next_terms && strip.leads())
+    if (opens && next_terms && strip.leads())
       next_rows.set(2 * chunk, head), next_rows.set(2 * chunk + 1, tail);
     // A row that crosses both edges has its sum in the first place, and nothing in the second.
-    bool needs_blank = head >= 0 && head == tail;
+    bool needs_blank = opens && head >= 0 && head == tail;
 #pragma unroll 1
-    for (Range run{mine.begin, mine.begin};
-         run.end < mine.end || std::exchange(needs_blank, false);) {
+    for (Range run{own.begin, own.begin}; run.end < own.end || std::exchange(needs_blank, false);) {
       run.begin = run.end;
       const Index row = run.begin < mine.end ? rows[run.begin] : tail;
       while (run.end < mine.end && rows[run.end] == row) ++run.end;
@@ -137,15 +160,17 @@ void update_in_rounds(Launcher& launcher, const TableStep& step, const Reads& re
         {last.next_terms, {Kind::kFloat, sizeof(Real)}}, {}, {}, grad.columns};
     rounds.push_back({step, last.next_rows, partials, count, {}, nullptr});
   }
-  for (const Round& round : rounds) {
-    const Index chunks = ceil_div<Index>(round.count, chunk);
+  for (Round& round : rounds) {
     if (!launcher.gpu_kernels()) {
-      launch<Solo>(launcher, "bags.update", {chunks, 1}, round);
+      launch<Solo>(launcher, "bags.update", {ceil_div<Index>(round.count, chunk), 1}, round);
       continue;
     }
+    const auto tuning = launcher.tuning<UpdateTuning>();
+    const Index to_fill = round.count / (tuning.shares_per_unit * launcher.compute_units());
+    round.share = std::bit_floor<u64>(std::clamp<Index>(to_fill, 1, tuning.largest_share));
     const int size = team_size<Round>(launcher, Round::kMaxGroupSize);
-    const Index each = size / limits_of<Team, Round>(launcher).sub_group_width;
-    launch<Team>(launcher, "bags.update", {ceil_div(chunks, each), size}, round);
+    const Index each = size / limits_of<Team, Round>(launcher).sub_group_width * round.share;
+    launch<Team>(launcher, "bags.update", {ceil_div(round.count, each), size}, round);
   }
 }
 

@@ -75,7 +75,8 @@ struct Logits {
   SA_INLINE Logits as_given() const { return {data, count, kind}; }
 
   SA_INLINE Real operator[](u32 position) const {
-    return position < count ? edited(values_of(data[position]), position) : -kInfinity<Real>;
+    return position < count ? edited(values_of(data[position]), edit_from(position))
+                            : -kInfinity<Real>;
   }
 
   // Turns an item's share of a chunk from the given logits into this row's.
@@ -87,11 +88,53 @@ struct Logits {
     for (u32 b = 0; b < kBatches; ++b) own[b] = logits[b];
 #pragma unroll 2
     for (u32 b = 0; b < kBatches; ++b, first += kChunkItems<Group> * kBatch) {
-      if (first < count) own[b] = edited(own[b], first);
+      if (first < count) own[b] = edited(own[b], edit_from(first));
       if constexpr (kChunkItems<Group> > 1) group.sub.rejoin();
     }
 #pragma unroll
     for (u32 b = 0; b < kBatches; ++b) logits[b] = own[b];
+  }
+
+  // What changes the tokens from one on, within their word.
+  struct Edit {
+    u32 allowed;
+    ListedWord listed;
+    u32 first;
+    Real value = 0;  // of the first listed token, once it is fetched
+  };
+
+  // For a team's item: the loads of `edit`, so that they can be in flight beside those of the
+  // logits.
+  template <u32 kBatches>
+  SA_INLINE void fetch_edits(Edit (&edits)[kBatches], u32 first) const {
+#pragma unroll
+    for (u32 b = 0; b < kBatches; ++b) {
+      const u32 own = first + b * kChunkItems<Team> * kBatch;
+      edits[b] = own < count ? edit_from(own) : Edit{0, {}, own};
+    }
+#pragma unroll
+    for (Edit& each : edits) {
+      if (listed_among<kBatch>(each)) each.value = values[each.listed.slot_of(each.first)];
+    }
+  }
+
+  template <bool kIsFetched = false, class Reals>
+  SA_INLINE Reals edited(Reals logits, const Edit& edit) const {
+    constexpr int N = kLanesIn<Reals>;
+    const Lanes<u32, N> lanes = count_lanes<u32, N>();
+    u32 slot = edit.listed.slot_of(edit.first), rest = listed_among<N>(edit);
+    if constexpr (kIsFetched) {
+      logits = convert_lanes<Whole>(lanes == sycl::ctz(rest)) ? Reals(edit.value) : logits;
+      ++slot, rest &= rest - 1;
+    }
+#pragma unroll 1
+    for (; rest; rest &= rest - 1) {
+      const Reals value = values[slot++];
+      logits = convert_lanes<Whole>(lanes == sycl::ctz(rest)) ? value : logits;
+    }
+    const auto is_allowed =
+        (Lanes<u32, N>(edit.allowed >> edit.first % 32) & Lanes<u32, N>(1) << lanes) != 0;
+    return convert_lanes<Whole>(is_allowed) ? logits : Reals(-kInfinity<Real>);
   }
 
   // For each `nth` below `chunks`, the items that share chunk `chunk_of(nth)` call
@@ -130,20 +173,13 @@ struct Logits {
   }
 
  private:
-  template <class Reals>
-  SA_INLINE Reals edited(Reals logits, u32 first) const {
-    constexpr int N = kLanesIn<Reals>;
-    const Lanes<u32, N> lanes = count_lanes<u32, N>();
-    const u32 mask = allowed ? allowed[first / 32] >> first % 32 : ~0u;
-    const ListedWord word = listed ? listed[first / 32] : ListedWord{};
-    u32 slot = word.slot_of(first);
-#pragma unroll 1
-    for (u32 rest = word.bits >> first % 32 & ((1u << N) - 1); rest; rest &= rest - 1) {
-      const Reals value = values[slot++];
-      logits = convert_lanes<Whole>(lanes == sycl::ctz(rest)) ? value : logits;
-    }
-    const auto is_allowed = (Lanes<u32, N>(mask) & Lanes<u32, N>(1) << lanes) != 0;
-    return convert_lanes<Whole>(is_allowed) ? logits : Reals(-kInfinity<Real>);
+  SA_INLINE Edit edit_from(u32 first) const {
+    return {allowed ? allowed[first / 32] : ~0u, listed ? listed[first / 32] : ListedWord{}, first};
+  }
+
+  template <int N>
+  static SA_INLINE u32 listed_among(const Edit& edit) {
+    return edit.listed.bits >> edit.first % 32 & ((1u << N) - 1);
   }
 
   SA_INLINE Batch<Bits> load(const Solo&, u32 first) const {

@@ -11,7 +11,8 @@ struct Listing {
   u32 biases;
 };
 
-template <class Bits>
+// A team works in local memory if that has room.
+template <class Bits, bool kIsLocal>
 struct Penalise {
   using Real = RealOf<Bits>;
 
@@ -19,28 +20,43 @@ struct Penalise {
   Penalties given;
   Listing* all_listings;
 
+  struct Local {
+    ListedWord* words;
+    Listing* listings;
+  };
+
+  SA_INLINE Local lay_out(LocalMemory& memory) const {
+    return {memory.take<ListedWord>(kIsLocal * job.words()),
+            memory.take<Listing>(kIsLocal * job.most_listed)};
+  }
+
   template <class Group>
-  void operator()(const Group& group) const {
+  void operator()(const Group& group, Local local) const {
+    ListedWord* words = job.listed + group.id() * job.words();
     const Row<Group> row{group,
                          given,
                          job.row(group.id()),
                          row_of<Bits>(job.request.logits, job.row(group.id())),
-                         job.listed + group.id() * job.words(),
-                         all_listings + group.id() * job.most_listed,
+                         kIsLocal ? local.words : words,
+                         kIsLocal ? local.listings : all_listings + group.id() * job.most_listed,
                          job.values + group.id() * job.most_listed};
     for (u32 i = group.rank(); i < job.words(); i += group.size()) row.words[i].bits = 0;
     for (u32 i = group.rank(); i < job.most_listed; i += group.size()) row.listings[i] = {};
     const u32 count = row.find_slots(job.words());
     if (row.count_uses()) row.add_repeated_biases();
     row.apply(count);
+    for (u32 i = group.rank(); kIsLocal && i < job.words(); i += group.size())
+      words[i] = row.words[i];
   }
 
  private:
-  // A word of global memory, which only the one group uses.
+  using Atomic = std::conditional_t<kIsLocal, LocalAtomic<u32>, GlobalAtomic<u32>>;
+
+  // A word that only the one group uses.
   template <class Group>
   static SA_INLINE u32 add(u32& word, u32 amount) {
     if constexpr (std::is_same_v<Group, Solo>) return std::exchange(word, word + amount);
-    return GlobalAtomic<u32>(word).fetch_add(amount);
+    return Atomic(word).fetch_add(amount);
   }
 
   template <class Group>
@@ -48,7 +64,7 @@ struct Penalise {
     if constexpr (std::is_same_v<Group, Solo>) {
       word |= bits;
     } else {
-      GlobalAtomic<u32>(word).fetch_or(bits);
+      Atomic(word).fetch_or(bits);
     }
   }
 
@@ -97,7 +113,9 @@ struct Penalise {
       group.sync();
       const auto listing = [&](u32 token) __attribute__((always_inline)) -> Listing& {
         Listing& own = listings[slot_of(token)];
-        return set<Group>(own.token, token), own;
+        set<Group>(own.token, token);
+        if constexpr (kIsLocal) prefetch_line(logits.data + token);
+        return own;
       };
       visit(given.prompt, [&](u32 token, u32) { set<Group>(listing(token).uses, 1); });
       visit(given.generated, [&](u32 token, u32) { add<Group>(listing(token).uses, 2); });

@@ -35,6 +35,24 @@ Index place_tables(SampleJob<Bits>& job, Listing*& listings, bool skims, Index r
   return bytes;
 }
 
+template <class Bits>
+void penalise(Launcher& launcher, const SampleJob<Bits>& job, const Penalties& penalties,
+              Listing* listings, const SampleTuning& tuning) {
+  const Index size =
+      std::min(tuning.wide_group_size, std::max<Index>(penalties.listed(), job.chunks));
+  const Index bytes =
+      Index{job.words()} * sizeof(ListedWord) + Index{job.most_listed} * sizeof(Listing);
+  if (launcher.gpu_kernels() && bytes + kPackBytes <= free_local_bytes(launcher)) {
+    const Penalise<Bits, true> kernel{job, penalties, nullptr};
+    return launch<Team>(launcher, "sample.penalise", {job.rows, team_size(launcher, kernel, size)},
+                        kernel);
+  }
+  const Penalise<Bits, false> kernel{job, penalties, listings};
+  if (!launcher.gpu_kernels())
+    return launch<Solo>(launcher, "sample.penalise", {job.rows, 1}, kernel);
+  launch<Team>(launcher, "sample.penalise", {job.rows, team_size(launcher, kernel, size)}, kernel);
+}
+
 // The steps in which several groups may share a row.
 template <class Bits>
 void summarise(Launcher& launcher, SampleJob<Bits> job, const SampleTuning& tuning) {
@@ -74,7 +92,9 @@ void draw(Launcher& launcher, SampleJob<Bits> job, const SampleTuning& tuning) {
   }
   const Draw<Team, Bits> kernel{job, tuning.draw};
   const Index groups = job.rows * (job.reported.of_drawn ? 2 : 1);
-  const Index wanted = groups > units ? tuning.shared_group_size : tuning.group_size;
+  const Index wanted = groups > 2 * units ? tuning.crowded_group_size
+                       : groups > units   ? tuning.shared_group_size
+                                          : tuning.group_size;
   const Index items = Index{job.chunks} * kChunkItems<Team>;
   launch<Team>(launcher, "sample.draw",
                {groups, team_size(launcher, kernel, std::min(wanted, items))}, kernel);
@@ -129,12 +149,7 @@ void draw_in_slabs(Launcher& launcher, SampleJob<Bits> job, const Penalties& pen
   }
   for (; job.first_sequence < sequences; job.first_sequence += slab) {
     job.rows = std::min(slab, sequences - job.first_sequence) * positions;
-    if (job.listed) {
-      launch_either(
-          launcher, "sample.penalise", job.rows,
-          std::min(tuning.wide_group_size, std::max<Index>(penalties.listed(), job.chunks)),
-          Penalise<Bits>{job, penalties, listings});
-    }
+    if (job.listed) penalise(launcher, job, penalties, listings, tuning);
     draw(launcher, job, tuning);
     then(job);
   }

@@ -40,11 +40,20 @@ struct Summarise {
         group, piece.chunks, place_of, [&](u32 nth, auto& logits, auto positions) {
           const bool writes = nth < piece.chunks && group.rank() % kChunkItems<Group> == 0;
           const Index at = Index{piece.nth_row} * job.chunks + place_of(nth);
-          if constexpr (!kIsPlain) {
-            if (job.reported.of_drawn) {
-              note(group, logits, Settled<Real>::for_report(0).ruler(), true, writes,
-                   at + Index{job.rows} * job.chunks);
+          constexpr bool kFetches = !kIsPlain && std::is_same_v<Group, Team>;
+          [[maybe_unused]] typename Logits<Bits>::Edit edits[kChunkBatches<Team>];
+          if constexpr (kFetches) row.fetch_edits(edits, positions(0)[0]);
+          if (!kIsPlain && job.reported.of_drawn) {
+            note(group, logits, Settled<Real>::for_report(0).ruler(), true, writes,
+                 at + Index{job.rows} * job.chunks);
+          }
+          if constexpr (kFetches) {
+#pragma unroll
+            for (u32 b = 0; b < std::size(edits); ++b) {
+              logits[b] = row.template edited<true>(logits[b], edits[b]);
+              group.sub.rejoin();
             }
+          } else if constexpr (!kIsPlain) {
             row.edit(group, logits, positions(0)[0]);
           }
           note(group, logits, ruler, settled.needs_total, writes, at);

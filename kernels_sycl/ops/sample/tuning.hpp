@@ -21,9 +21,10 @@ struct SampleTuning : Tuning {
   Index summary_chunks = tuned("sample.summary_chunks", 1024, 128, {16, 4096});
   Index fewest_summary_chunks = tuned("sample.fewest_summary_chunks", 256, 64, {16, 4096});
   Index summary_groups_per_unit = tuned("sample.summary_groups_per_unit", 4, 8, kPerUnit);
-  // Of a row's team; the second when there are more rows than compute units.
+  // Of a row's team; the others when there are over one and over two rows for each compute unit.
   Index group_size = tuned("sample.group_size", 512, {64, kDrawGroupSize});
   Index shared_group_size = tuned("sample.shared_group_size", 256, {64, kDrawGroupSize});
+  Index crowded_group_size = tuned("sample.crowded_group_size", 128, {64, kDrawGroupSize});
   // Of a team that works out a row's penalties, or checks a draft.
   Index wide_group_size = tuned("sample.wide_group_size", 1024, kGroupSize);
   DrawSizes draw{u32(tuned("sample.most_bins", 1024, 512, {256, 1024})),

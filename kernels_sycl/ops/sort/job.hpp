@@ -1,4 +1,4 @@
-// A request as the kernels see it, and the launchers of the three regimes.
+// A request as the kernels see it, and the launchers of the regimes.
 #pragma once
 
 #include "array/row_lists.hpp"
@@ -74,6 +74,9 @@ Index longest_tiny_row(const Launcher& launcher, const SortRequest& request);
 // GPU: rows of at most `longest` keys, each in the local memory of one group.
 void sort_local_rows(Launcher& launcher, const SortRequest& request, RowList list, Index longest);
 Index longest_local_row(const Launcher& launcher, const SortRequest& request);
+
+// GPU: rows of one length, with few keys in all.
+Prepared prepare_few_keys(Launcher& launcher, const SortRequest& request);
 
 // CPU: rows of at most the tuning's `cached_row` keys. It passes over the others.
 Prepared prepare_cached_rows(Launcher& launcher, const SortRequest& request);

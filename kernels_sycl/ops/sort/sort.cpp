@@ -58,13 +58,15 @@ Prepared prepare_on_gpu(Launcher& launcher, const SortRequest& request) {
   const Rows& rows = request.rows;
   const Index tiny = longest_tiny_row(launcher, request);
   if (rows.longest <= tiny) return [=, &launcher] { sort_tiny_rows(launcher, request, tiny); };
+  const auto tuning = launcher.tuning<GpuSortTuning>();
+  const Index few = std::min(tuning.few_keys_per_unit * launcher.compute_units(), kMostMerged);
+  if (!rows.ragged() && rows.elements() <= few) return prepare_few_keys(launcher, request);
   const Index local = std::max(tiny, longest_local_row(launcher, request));
   if (!rows.ragged()) {
     if (rows.length > local) return prepare_long_rows(launcher, request, {rows.count});
     return [=, &launcher] { sort_local_rows(launcher, request, {rows.count}, rows.length); };
   }
 
-  const auto tuning = launcher.tuning<GpuSortTuning>();
   const std::array<Index, kRowClasses> floors{
       tiny, std::max(tiny, local / tuning.small_local_share),
       std::max(tiny, local / tuning.large_local_share), local};

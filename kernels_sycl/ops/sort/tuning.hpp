@@ -38,6 +38,11 @@ inline constexpr TileTuning kTinyRows{256, 4, 4};
 inline constexpr TileTuning kLocalRows{1024, 16, 1};
 inline constexpr TileTuning kWideLocalRows{1024, 8, 1};
 
+// Of the runs that are sorted by counting.
+inline constexpr Index kShortestRun = 64, kLongestRunBytes = 16 << 10;
+// So that the merges stay within the promised scratch.
+inline constexpr Index kMostMerged = 3 << 17;
+
 // Compiled into the CPU's kernels.
 inline constexpr Index kInsertionRow = 24;
 inline constexpr Index kMovesPerKey = 4;  // that insertion may make after passes on the top digits
@@ -52,6 +57,11 @@ inline constexpr u32 kMostSlices = 64, kMostRaggedSlices = 8;
 struct GpuSortTuning : Tuning {
   // Up to here rows are merge-sorted, many to a group.
   Index tiny_row = tuned("sort.tiny_row", 256, {32, 256});
+  // So few keys are merged by the whole device, from runs that take so many comparisons to count.
+  Index few_keys_per_unit = tuned("sort.few_keys_per_unit", 2048, {1, 4096});
+  Index comparisons_per_unit = tuned("sort.comparisons_per_unit", 1 << 17, {1 << 14, 1 << 20});
+  Index most_ways = tuned("sort.most_ways", 16, {4, 64});
+  Index places_group_size = tuned("sort.places_group_size", 256, kGroupSize);
   // For ragged rows. Those of up to the longest over the last two get smaller teams.
   Index tiny_groups_per_unit = tuned("sort.tiny_groups_per_unit", 64, kPerUnit);
   Index local_items_per_unit = tuned("sort.local_items_per_unit", 8192, {1024, 1 << 16});

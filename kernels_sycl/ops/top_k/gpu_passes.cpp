@@ -230,10 +230,10 @@ struct WriteWinners : Passes<Bits> {
     const int count = piece.own.size(), own = team.rank() * kKeys;
 
     // The first tile starts early, at the edge of a pack.
-    const int early = reinterpret_cast<std::uintptr_t>(keys) % kPackBytes / sizeof(Bits);
+    const int early = place_in_pack(keys);
     for (int tile = -early; tile < count; tile += kKeys * team.size()) {
       Image places[kKeys];
-      const u32 exist = load(places, keys, tile + own, count);
+      const u32 exist = load_within(places, keys, tile + own, count);
 #pragma unroll
       for (Image& each : places) each = with_ties.place_of(each);
       const u32 better = passing(places, without_ties) & exist;
@@ -271,28 +271,6 @@ struct WriteWinners : Passes<Bits> {
       mine = mine + Tally{running[0], running[1] - running[0]};
     }
     return team.reduce(mine, {}, Plus{});
-  }
-
-  // The keys from `first` on. It returns a bit for each that lies within the `count`.
-  static SA_INLINE u32 load(Image (&loaded)[kKeys], const Bits* keys, int first, int count) {
-    if (first >= 0 && first + kKeys <= count) {
-      constexpr int kPack = Pack<Bits>::kSize;
-#pragma unroll
-      for (int at = 0; at < kKeys; at += kPack) {
-        const Pack<Bits> pack = load_pack(keys + first + at);
-#pragma unroll
-        for (int i = 0; i < kPack; ++i) loaded[at + i] = pack.items[i];
-      }
-      return kMax<u32> >> (32 - kKeys);
-    }
-    u32 exist = 0;
-#pragma unroll
-    for (int i = 0; i < kKeys; ++i) {
-      const bool exists = first + i >= 0 && first + i < count;
-      loaded[i] = exists ? keys[first + i] : 0;
-      exist |= u32{exists} << i;
-    }
-    return exist;
   }
 };
 

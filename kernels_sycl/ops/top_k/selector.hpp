@@ -69,6 +69,44 @@ class Selector {
     collect(held, held <= k ? Entry::last() : cut_held(held, k, 0, images, count));
   }
 
+  // The same for a row that the team's registers hold, from the edge of a pack on. It leaves the
+  // winners in index order.
+  static constexpr int kHeldKeys = sizeof(Bits) == 8 ? 8 : 16;
+  SA_INLINE void select_in_registers(const Bits* keys, u32 count, u32 k) {
+    const int first = team_.rank() * kHeldKeys - place_in_pack(keys);
+    Image images[kHeldKeys];
+    const u32 exist = load_within(images, keys, first, count);
+    team_.sub.rejoin();
+#pragma unroll
+    for (int i = 0; i < kHeldKeys; ++i) images[i] = exist >> i & 1 ? order_(images[i]) : kMax<Bits>;
+    team_.sync();
+    Bracket<Image> bracket{0, kMax<Bits>};
+    const bool takes_all = k == count || narrow(bracket, k, 0, [&](auto visit) {
+#pragma unroll
+                             for (const Image image : images) visit(image);
+                           });
+    const auto up_to = [&](Image limit) __attribute__((always_inline)) {
+      u32 bits = 0;
+#pragma unroll
+      for (int i = 0; i < kHeldKeys; ++i) bits |= u32{images[i] <= limit} << i;
+      return bits & exist;
+    };
+    u32 chosen = up_to(bracket.high);
+    if (!takes_all) {
+      u32 tied = bracket.high ? chosen ^ up_to(bracket.high - 1) : chosen;
+      const u32 before = team_.scan<u32>(sycl::popcount(tied), 0, Plus{}).before;
+      for (u32 nth = before; nth < k && tied; ++nth) tied &= tied - 1;
+      team_.sub.rejoin();
+      chosen ^= tied;
+    }
+    u32 slot = team_.scan<u32>(sycl::popcount(chosen), 0, Plus{}).before;
+#pragma unroll
+    for (int i = 0; i < kHeldKeys; ++i) {
+      if (chosen >> i & 1) winners_[slot++] = {u32(first + i), images[i]};
+    }
+    team_.sync();
+  }
+
   // Orders the winners among `keys` keys. Many take a bitonic network, padded to a power of two.
   SA_INLINE void arrange(u32 count, u32 keys, bool by_index) {
     if (count < 2) return;

@@ -31,6 +31,9 @@ struct GpuTopKTuning : Tuning {
   Index largest_network = tuned("top_k.largest_network", 1024, {64, 4096});
   // A row up to this long is held whole, without a sampled threshold.
   Index whole_row = tuned("top_k.whole_row", 1024, {512, 2048});
+  // Registers hold a row that fits them if there are few, or if one in so many of its keys wins.
+  Index held_rows_per_unit = tuned("top_k.held_rows_per_unit", 2, {1, 64});
+  Index held_share = tuned("top_k.held_share", 24, {1, 1024});
   // While there are rows enough to fill the device, and shorter ones get smaller teams.
   Index group_size = tuned("top_k.group_size", 256, kGroupSize);
   Index keys_per_item = tuned("top_k.keys_per_item", 128, {1, 1024});

@@ -29,6 +29,7 @@ def reduce(queue: Any, dtype: str, op: Any) -> Comparisons:
         right = np.array([getattr(np, op)(part, 0) for part in np.split(values, offsets[1:-1])])
         yield sa.segment_reduce(values, offsets, op, sycl_queue=queue), right
         yield sa.reduce(values[: offsets[1]], op, axis=0, sycl_queue=queue), right[0]
+        yield sa.reduce(values[offsets[-3] : -1], op, axis=0, sycl_queue=queue), right[-2]
         result = sa.reduce_by_segment(keys, values, op, sycl_queue=queue)
         yield from zip(result, (keys[offsets[:-1]], right), strict=True)
         if not op.startswith("arg"):

@@ -20,11 +20,12 @@ def sort_segments(queue: Any, dtype: str) -> Comparisons:
 
 @check("sort pairs", *WIDTHS)
 def sort_pairs(queue: Any, dtype: str) -> Comparisons:
-    keys = hard_keys(dtype)
-    order = order_of(keys, descending=True)
-    for values in (hard_keys("int64"), hard_keys("int32", 3 * LENGTH).reshape(-1, 3)):
-        result = sa.sort_by_key(keys, values, descending=True, sycl_queue=queue)
-        yield from zip(result, (keys[order], values[order]), strict=True)
+    for count in (4000, 400_000):
+        keys = hard_keys(dtype, count)
+        order = order_of(keys, descending=True)
+        for values in (hard_keys("int64", count), hard_keys("int32", 3 * count).reshape(-1, 3)):
+            result = sa.sort_by_key(keys, values, descending=True, sycl_queue=queue)
+            yield from zip(result, (keys[order], values[order]), strict=True)
 
 
 @check("sort with fewer passes", "int32", "int64")

@@ -12,7 +12,8 @@ def top_k_rows(queue: Any, dtype: str) -> Comparisons:
     for rows, length, k in [
         (9, 5, 2),
         (9, 30, 7),
-        (40, 5000, 70),
+        (5, 900, 300),
+        (40, 17_000, 70),
         (1, 700_000, 100),
         (2, 40_000, 9000),
     ]:
