@@ -22,10 +22,10 @@ def readable(kernel: str) -> str:
 
 def may_spill(name: str) -> bool:
     """`name` is `readable`. Of those that Intel's and AMD's GPUs run for 4-byte keys, one may."""
-    for_nvidia = r"Entry<Team, ScatterTile<.*, true>"
+    for_nvidia = r"Entry<Team, (ScatterTile|ScanPieces)<.*, true>"
     top_k_of_other_widths = r"Entry<Team, Select\w+<u(8|16|64)\b"
     # Sum<u64> is not among these, since it also sums 4-byte integers.
-    kinds = r"Reduce\w+<(?!Sum<u64)\w+|MarkTails|SearchRows|UpdateRound"
+    kinds = r"Reduce\w+<(?!Sum<u64)\w+|MarkTails|SearchRows|UpdateBySquads"
     kinds += "|Draw|WeighBeams|VerifyDraft"
     of_8_bytes = rf"Entry<\w+, ({kinds})<(Team, )?(u64|double)>"
     of_8_bytes += r"|Entry<Workers, for_each<DrawShortRow<u64>|Entry<Team, TeamBins<u64,"

@@ -12,8 +12,10 @@ OffsetChunks chunk_offsets(const Launcher& launcher, Index count) {
       count, launcher.tuning<ArrayTuning>().offset_chunks_per_unit * launcher.compute_units());
 }
 
-OffsetSummaries summarise(Launcher& launcher, Indices offsets, Index count, Index limit) {
-  const OffsetChunks chunks = chunk_offsets(launcher, count);
+namespace {
+
+const OffsetSummary* summarise(Launcher& launcher, Indices offsets, OffsetChunks chunks,
+                               Index limit) {
   OffsetSummary* summaries = launcher.scratch<OffsetSummary>(chunks.count);
   launch_either(launcher, "offsets.summarise", chunks.count,
                 launcher.tuning<ArrayTuning>().group_size, [=](auto& group) {
@@ -21,13 +23,27 @@ OffsetSummaries summarise(Launcher& launcher, Indices offsets, Index count, Inde
                       summarise_offsets(group, offsets, chunks.range(group.id()), limit);
                   if (group.rank() == 0) summaries[group.id()] = summary;
                 });
-  return {chunks, summaries};
+  return summaries;
+}
+
+}  // namespace
+
+OffsetSurvey survey(Launcher& launcher, Indices offsets, Index count, Index limit, Index tasks) {
+  const auto tuning = launcher.tuning<ArrayTuning>();
+  if (count <= tuning.few_offsets && tasks <= tuning.few_offsets) {
+    const Index size = std::bit_ceil<u64>(std::max(count / 4, tasks));
+    return {offsets, limit, {count, 1}, nullptr, int(std::min(size, tuning.survey_group_size))};
+  }
+  const OffsetChunks chunks = chunk_offsets(launcher, count);
+  return {offsets, limit, chunks, summarise(launcher, offsets, chunks, limit),
+          int(tuning.group_size)};
 }
 
 OffsetsVerdict check_offsets(Launcher& launcher, Indices offsets, Index count, Index limit) {
-  const OffsetSummaries summaries = summarise(launcher, offsets, count, limit);
+  const OffsetChunks chunks = chunk_offsets(launcher, count);
   OffsetSummary all;
-  for (const OffsetSummary& summary : launcher.download(summaries.data, summaries.chunks.count)) {
+  for (const OffsetSummary& summary :
+       launcher.download(summarise(launcher, offsets, chunks, limit), chunks.count)) {
     all = OffsetSummary::Merge{}(all, summary);
   }
   if (all.first_fault == kNowhere) return {-1, 0, all.longest};
@@ -38,17 +54,23 @@ OffsetsVerdict check_offsets(Launcher& launcher, Indices offsets, Index count, I
 
 void repair_offsets(Launcher& launcher, Indices to, Indices from, Index count, Index limit,
                     bool as_lengths) {
-  const OffsetSummaries summaries = summarise(launcher, from, count, limit);
-  const OffsetChunks chunks = summaries.chunks;
-  const int size = launcher.tuning<ArrayTuning>().group_size;
-  launch_either(launcher, "offsets.repair", chunks.count, size, [=](auto& group) {
-    const Index largest = surroundings(group, summaries.data, chunks.count, group.id()).largest;
-    walk_repaired(group, from, chunks.range(group.id()), limit, largest,
-                  [&](Index i, Index, Range repaired) {
-                    if (i >= as_lengths)
-                      to.set(i - as_lengths, as_lengths ? repaired.size() : repaired.end);
-                  });
-  });
+  const OffsetSurvey surveyed = survey(launcher, from, count, limit);
+  launch_either(
+      launcher, "offsets.repair", surveyed.chunks.count, surveyed.group_size, [=](auto& group) {
+        const OffsetSummary around = surveyed.around(group);
+        const Range mine = surveyed.chunks.range(group.id());
+        if (around.first_fault == kNowhere && !as_lengths) {
+#pragma unroll 4
+          for (Index i = mine.begin + group.rank(); i < mine.end; i += group.size())
+            to.set(i, from[i]);
+          return;
+        }
+        walk_repaired(group, from, mine, limit, around.largest,
+                      [&](Index i, Index, Range repaired) {
+                        if (i >= as_lengths)
+                          to.set(i - as_lengths, as_lengths ? repaired.size() : repaired.end);
+                      });
+      });
 }
 
 bool any_nan(Launcher& launcher, const void* data, DType dtype, const Rows& rows) {

@@ -14,8 +14,8 @@ void exclusive_scan(Launcher& launcher, T* data, Index count, Op op) {
   const Index blocks = ceil_div(count, block);
   T* totals = launcher.scratch<T>(blocks);
   for (const bool totals_only : {true, false}) {
-    launch_either(launcher, "scan", totals_only ? blocks - 1 : blocks, tuning.group_size,
-                  [=](auto& group) {
+    launch_either(launcher, "scan", totals_only ? blocks - 1 : blocks,
+                  std::min(count, tuning.scan_group_size), [=](auto& group) {
                     const auto share_of = [&](Index size) {
                       return block_of(group.rank(), ceil_div<Index>(size, group.size()), size);
                     };

@@ -3,6 +3,7 @@
 
 #include "array/marks.hpp"
 #include "group/batch.hpp"
+#include "group/offsets.hpp"
 #include "runtime/launch.hpp"
 
 namespace sa {
@@ -48,18 +49,23 @@ void for_each_marked(Launcher& launcher, const char* name, const Marks& marks, I
 template <class Visit>
 void for_each_position(Launcher& launcher, const char* name, Indices offsets, Index count,
                        Index size, Visit visit) {
-  constexpr Index kBlock = 2048, kFewEmpty = 4;
+  constexpr Index kLargestBlock = 2048, kFewEmpty = 4, kMostUnguidedPerUnit = 768;
   const auto passed_by = [=](Index j, Index low, Index high) {
     return first_where(low, high, [&](Index i) { return offsets[i] > j; });
   };
-  const Index blocks = ceil_div(size, kBlock);
-  Index* starts = launcher.scratch<Index>(blocks + 1);
-  for_each(launcher, "positions.starts", blocks ? blocks + 1 : 0,
-           [=](Index nth) { starts[nth] = passed_by(nth * kBlock, 0, count); });
+  // A GPU that has an item for each position lets it search all offsets.
+  const Index unguided = kMostUnguidedPerUnit * launcher.compute_units();
+  const bool is_guided = !launcher.gpu_kernels() || size > unguided;
+  const Index block = launcher.gpu_kernels() ? std::min(worker_block(launcher, size), kLargestBlock)
+                                             : kLargestBlock;
+  const Index blocks = ceil_div(size, block);
+  Index* starts = is_guided ? launcher.scratch<Index>(blocks + 1) : nullptr;
+  for_each(launcher, "positions.starts", is_guided && blocks ? blocks + 1 : 0,
+           [=](Index nth) { starts[nth] = passed_by(nth * block, 0, count); });
   launch_workers(launcher, name, blocks, [=]<class Group>(const Group& workers) {
-    const Range mine = block_of(workers.id(), kBlock, size);
-    Index passed = starts[workers.id()];
-    const Index most = starts[workers.id() + 1];
+    const Range mine = block_of(workers.id(), block, size);
+    Index passed = starts ? starts[workers.id()] : 0;
+    const Index most = starts ? starts[workers.id() + 1] : count;
     if constexpr (std::is_same_v<Group, Solo>) {
       for (Index j = mine.begin; j < mine.end;) {
         for (int tries = 0; passed < most && offsets[passed] <= j; ++tries)
@@ -69,8 +75,11 @@ void for_each_position(Launcher& launcher, const char* name, Indices offsets, In
           visit(j, passed);
       }
     } else {
-      for (Index j = mine.begin + workers.rank(); j < mine.end; j += workers.size())
-        visit(j, passed = passed_by(j, passed, most));
+      for (Index j = mine.begin + workers.rank(); j < mine.end; j += workers.size()) {
+        passed =
+            starts ? passed_by(j, passed, most) : first_above(workers, offsets, {passed, most}, j);
+        visit(j, passed);
+      }
     }
   });
 }

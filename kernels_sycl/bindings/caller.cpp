@@ -286,9 +286,12 @@ class PythonCaller : public Caller {
 
   nb::object choose_place() {
     const Value device = argument("device"), queue = argument("sycl_queue");
-    const auto is_the_first = [&](const Home& home) { return home.place.is(homes_[0].place); };
+    // Host arrays go wherever the others are.
+    const auto agrees = [&](const Home& home) {
+      return home.place.is(homes_[0].place) || !nb::isinstance<PyPlace>(home.place);
+    };
     if (!device && !queue && !homes_.empty() && homes_[0].is_input &&
-        std::ranges::all_of(homes_, is_the_first) && nb::isinstance<PyPlace>(homes_[0].place)) {
+        std::ranges::all_of(homes_, agrees) && nb::isinstance<PyPlace>(homes_[0].place)) {
       return homes_[0].place;
     }
     nb::list homes;

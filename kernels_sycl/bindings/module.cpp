@@ -169,6 +169,10 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   bind_elements(module);
+  // Of a NumPy array, whose struct starts with it. Its `ctypes.data` takes a microsecond.
+  module.def("address_of", [](nb::handle array) {
+    return *reinterpret_cast<const std::uintptr_t*>(array.ptr() + 1);
+  });
   bind_dpctl(module);
   bind_chains(module);
   bind_gate(module);

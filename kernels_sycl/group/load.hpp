@@ -32,19 +32,25 @@ SA_INLINE Pack<T> load_pack(const T* data) {
 #endif
 }
 
-// One store instruction, likewise.
+// One store instruction for each pack, likewise.
 template <class Values>
-SA_INLINE void store_pack(void* data, Values values) {
-  const auto words = __builtin_bit_cast(PackWords, values);
+SA_INLINE void store_aligned(void* data, Values values) {
+  constexpr int kPacks = sizeof(Values) / kPackBytes;
+  const auto packs = __builtin_bit_cast(std::array<Pack<u32>, kPacks>, values);
+#pragma unroll
+  for (int i = 0; i < kPacks; ++i) {
+    PackWords* to = static_cast<PackWords*>(data) + i;
+    const u32* words = packs[i].items;
 #ifdef __NVPTX__
-  asm volatile(
-      "{ .reg .u64 at; cvta.to.global.u64 at, %4; st.global.v4.u32 [at], {%0, %1, %2, %3}; }" ::"r"(
-          words.x),
-      "r"(words.y), "r"(words.z), "r"(words.w), "l"(data)
-      : "memory");
+    asm volatile(
+        "{ .reg .u64 at; cvta.to.global.u64 at, %4; st.global.v4.u32 [at], {%0, %1, %2, %3}; }" ::
+            "r"(words[0]),
+        "r"(words[1]), "r"(words[2]), "r"(words[3]), "l"(to)
+        : "memory");
 #else
-  *static_cast<PackWords*>(data) = words;
+    *to = PackWords{words[0], words[1], words[2], words[3]};
 #endif
+  }
 }
 
 // Lanes or a number, from global memory that is aligned to their size or to a pack.
@@ -81,7 +87,8 @@ SA_INLINE void prefetch([[maybe_unused]] const void* data, [[maybe_unused]] int 
 #endif
 }
 
-// The same for one line of 128 bytes of a GPU's global memory.
+// The same for one line of a GPU's global memory.
+inline constexpr int kLineBytes = 128;
 SA_INLINE void prefetch_line([[maybe_unused]] const void* data) {
 #ifdef __NVPTX__
   asm volatile("prefetch.L2 [%0];" ::"l"(data));

@@ -89,6 +89,30 @@ SA_INLINE OffsetSummary surroundings(const Group& group, const OffsetSummary* su
   return group.reduce(mine, {}, OffsetSummary::Merge{});
 }
 
+// The first of the ascending offsets in `open` that lies above `position`, or the end of `open`.
+template <class Group>
+SA_INLINE Index first_above(const Group&, Indices offsets, Range open, Index position) {
+  if constexpr (std::is_same_v<Group, Solo>)
+    return first_where(open.begin, open.end, [&](Index i) { return offsets[i] > position; });
+  // On a GPU each step waits for memory, so it tries several places at once.
+  constexpr int kParts = 8;
+  offsets.typed([&](const auto* data) {
+#pragma unroll 1
+    while (open.size() > 0) {
+      const Index stride = open.size() / kParts + 1;
+      int passed = 0;
+#pragma unroll
+      for (int i = 1; i < kParts; ++i) {
+        const Index at = open.begin + i * stride - 1;
+        passed += (at < open.end) & (data[std::min(at, open.end - 1)] <= position);
+      }
+      open.begin += passed * stride;
+      open.end = std::min(open.end, open.begin + stride - 1);
+    }
+  });
+  return open.begin;
+}
+
 // Calls `visit(i, value, repaired)` for each i in `range`; `repaired` runs from the repair of the
 // offset before to the repair of this one. `largest` is the repair just before the range. Only the
 // item that visits an offset reads it, so `visit` may write it.

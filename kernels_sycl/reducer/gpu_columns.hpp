@@ -17,8 +17,9 @@ SA_INLINE u32 load_rows(const Op& op, const Source& source, const RowFinder& fin
   typename Elements::Words words[kRows];
   const u32 found = finder.find_in_table(rows, first, left);
   elements.fetch_rows(words, rows, column);
-  const u32 head =
-      source.weights.data && source.head_columns ? u32(column) / u32(source.head_columns) : 0;
+  const u32 head = Op::kWeighs && source.weights.data && source.head_columns
+                       ? u32(column) / u32(source.head_columns)
+                       : 0;
   elements.lift_all(
       values, words, [&](int r) { return typename Elements::Words(first + r); },
       [&](int r) { return elements.weight(first + std::min(r, left - 1), head); });
@@ -29,10 +30,10 @@ SA_INLINE u32 load_rows(const Op& op, const Source& source, const RowFinder& fin
 template <class Op, int kUsualBytes = 0>
 struct ReduceShortSegments {
   static constexpr int kLanes = lanes_across(sizeof(typename Op::Value));
-  static constexpr int kRows = kUsualBytes ? kBytesInFlight / kPackBytes : 4;
+  static constexpr int kRows = kBytesInFlight <= 64 ? 3 : kUsualBytes ? 6 : 4;
   using Values = typename Op::template Of<kLanes>;
   static constexpr int kMaxGroupSize = 128;
-  static constexpr int kResidentGroups = 7;
+  static constexpr int kResidentGroups = kUsualBytes ? 7 : 4;
 
   Op op;
   ReduceJob job;
@@ -141,7 +142,7 @@ struct ReduceColumns {
         advance();
       }
       at += left;
-      if ((in_branch += left) >= kBranch) {
+      if (std::is_floating_point_v<typename Op::Number> && (in_branch += left) >= kBranch) {
         total = op(total, std::exchange(branch, identity_of<Op, kLanes>()));
         in_branch = 0;
       }

@@ -78,9 +78,7 @@ struct ScanTiles : ScanKernel<Op> {
   void operator()(const Team& team, Local local) const {
     ScanTiles known = *this;
     assume_usual<kUsualBytes>(known.op, known.job);
-    known.job.source.indices = {};
-    known.job.source.tables = nullptr;
-    known.job.source.weights.data = nullptr;
+    known.job.source = known.job.source.for_a_scan();
     known.scan(team, local);
   }
 

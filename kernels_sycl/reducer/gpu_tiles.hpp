@@ -94,7 +94,9 @@ struct ReduceTiles {
   static constexpr bool kHoldsAll =
       (kUsualBytes && Op::kIsPlain && !kOfProducts) || kBytesInFlight >= 8 * kItems;
   // Found by trial: with these, no kernel of 4-byte numbers spills on Intel's or AMD's GPUs.
-  static constexpr int kAtOnce = kHoldsAll ? kItems : sizeof(Value) > 8 ? 8 : 4;
+  static constexpr int kAtOnce = kHoldsAll                                             ? kItems
+                                 : sizeof(Value) > 8 && sizeof(typename Op::Word) == 4 ? 8
+                                                                                       : 4;
   using Elements = Reader<Op, kLanes, true>;
   static constexpr int kMaxGroupSize = 32;
   static constexpr int kResidentGroups =

@@ -173,9 +173,13 @@ class Reducer {
   virtual void carry(Launcher& launcher, const ReduceJob& job, CarryStep step) const = 0;
   virtual void scan_tiles(Launcher& launcher, const ReduceJob& job, Range tiles, int size,
                           ScanStep step) const = 0;
-  // GPU, for equal rows of one column. These two do nothing but return false if they are unsuited.
+  // GPU, for equal rows of one column; the first also for few segments. These two do nothing but
+  // return false if they are unsuited.
   virtual bool reduce_rows(Launcher& launcher, const ReduceJob& job) const = 0;
   virtual bool scan_rows(Launcher& launcher, const ReduceJob& job, bool is_exclusive) const = 0;
+  // The same for a scatter: element i goes to row `slots[i]` of `size`.
+  virtual bool reduce_matches(Launcher& launcher, const ReduceJob& job, Indices slots,
+                              Index size) const = 0;
   // GPU, for several columns. Unless the job has a `shortness`, its segments are short.
   virtual bool takes_short_segments() const = 0;
   virtual void reduce_short_segments(Launcher& launcher, const ReduceJob& job) const = 0;

@@ -37,9 +37,10 @@ struct JoinTiles {
   ReduceJob job;
   JoinStep step;
 
+  SA_INLINE bool is_idle() const { return job.segments.are_short(); }
+
   SA_INLINE void operator()(Index cell) const {
     const Segments& segments = job.segments;
-    if (segments.are_short()) return;
     const Index width = job.columns.size();
     const Index nth = width == 1 ? cell : cell / width, column = cell - nth * width;
     Value* tails = static_cast<Value*>(job.tails) + column;

@@ -92,9 +92,18 @@ class ReducerOf final : public Reducer {
 
   bool scan_rows(Launcher& launcher, const ReduceJob& job, bool is_exclusive) const override {
     if constexpr (Op::kWeighs)
-      return op_.is_native && !job.source.skips_nan &&
-             scan_in_pieces(launcher, op_, job, is_exclusive);
+      return op_.is_native && scan_in_pieces(launcher, op_, job, is_exclusive);
     return false;
+  }
+
+  bool reduce_matches(Launcher& launcher, const ReduceJob& job, Indices slots,
+                      Index size) const override {
+    if constexpr (Op::kIsCommon) {
+      using Kernel = ReduceMatches<Op>;
+      launch<Team>(launcher, "reduce.matches", {size, team_size<Kernel>(launcher, kSegmentItems)},
+                   Kernel{op_, job, slots});
+    }
+    return Op::kIsCommon;
   }
 
   bool takes_short_segments() const override { return Op::kIsCommon; }

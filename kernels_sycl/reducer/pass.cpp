@@ -81,10 +81,11 @@ ReduceJob job_for(Launcher& launcher, const Reduction& reduction, const Reducer&
   return job;
 }
 
-// Calls `make(level)` for each level of the tree over the tiles that needs parents.
-void climb_tree(const Segments& segments, const std::function<void(Range)>& make) {
-  // No segment of equally long rows reaches the levels that are wider than it.
-  Index reach = segments.length ? segments.length / segments.tile + 1 : segments.tiles;
+// Calls `make(level)` for each level of the tree over the tiles that needs parents. `longest` is
+// 0, or no segment is longer.
+void climb_tree(const Segments& segments, Index longest, const std::function<void(Range)>& make) {
+  // No segment reaches the levels that are wider than it.
+  Index reach = longest ? longest / segments.tile + 1 : segments.tiles;
   for (Range level{0, segments.tiles}; level.size() > kTopLevel && reach >= kFanIn;
        reach /= kFanIn) {
     make(level);
@@ -95,7 +96,7 @@ void climb_tree(const Segments& segments, const std::function<void(Range)>& make
 void join_tiles(Launcher& launcher, const Reducer& reducer, const ReduceJob& job) {
   const Segments& segments = job.segments;
   if (!job.results || (segments.tiles == 1 && segments.crowds() == 0)) return;
-  climb_tree(segments, [&](Range level) {
+  climb_tree(segments, segments.longest, [&](Range level) {
     reducer.join(launcher, job, {JoinStep::Kind::kTree, level.size() / kFanIn, level});
   });
   reducer.join(launcher, job, {JoinStep::Kind::kJoin, segments.tiles + segments.crowds()});
@@ -103,7 +104,8 @@ void join_tiles(Launcher& launcher, const Reducer& reducer, const ReduceJob& job
 
 void carry_tiles(Launcher& launcher, const Reducer& reducer, const ReduceJob& job) {
   int levels = 0;
-  climb_tree(job.segments, [&](Range level) {
+  // The levels set the order of additions, which must not depend on who checked the offsets.
+  climb_tree(job.segments, job.segments.length, [&](Range level) {
     reducer.carry(launcher, job, {true, levels++, level.size() / kFanIn});
   });
   reducer.carry(launcher, job, {false, levels, job.segments.tiles});
@@ -185,9 +187,11 @@ bool Pass::takes_short_segments() const {
 }
 
 bool Pass::suits_pieces(const Partition& partition) const {
-  return tile_items_ && !partition.offsets.data && !casts() && source_of(reduction_).values &&
-         !reduction_.gather.indices.data && !reduction_.weights.data &&
-         partition.elements / partition.count >= kShortestInPieces;
+  if (!tile_items_ || casts() || !source_of(reduction_).values || reduction_.gather.indices.data ||
+      reduction_.weights.data)
+    return false;
+  return partition.offsets.data ? partition.count <= kFewSegments && elements_ <= kFewElements
+                                : elements_ / partition.count >= kShortestInPieces;
 }
 
 bool Pass::asks_shortness(const Partition& partition) const {
@@ -209,17 +213,17 @@ ReduceJob Pass::untiled_job(const Segments& segments) const {
 
 bool Pass::run_untiled(const Partition& partition) const {
   Segments segments = equal_segments(elements_, tile_, partition.count);
+  segments.offsets = partition.offsets;
   if (suits_pieces(partition)) return reducer_->reduce_rows(launcher_, untiled_job(segments));
   const Index longest = partition.offsets.data ? partition.longest : segments.length;
   if (!takes_short_segments() || longest < 0 || longest > kShortSegment) return false;
-  segments.offsets = partition.offsets;
   segments.take_batches(partition);
   reducer_->reduce_short_segments(launcher_, untiled_job(segments));
   return true;
 }
 
 bool Pass::scan_untiled(const Partition& partition, bool is_exclusive) const {
-  return suits_pieces(partition) &&
+  return !partition.offsets.data && suits_pieces(partition) &&
          reducer_->scan_rows(launcher_,
                              untiled_job(equal_segments(elements_, tile_, partition.count)),
                              is_exclusive);
@@ -356,11 +360,21 @@ void Pass::for_each_part(const Segments& segments,
   }
 }
 
+bool is_small_scatter(const Launcher& launcher, Index count, Index size) {
+  return launcher.gpu_kernels() && count <= kFewScattered && size <= kFewSlots;
+}
+
 bool scatter_unsorted(Launcher& launcher, const Reduction& reduction, Indices index, Index count,
                       Index size) {
-  if (launcher.gpu_kernels() || reduction.columns != 1 || dtype_read(reduction) != reduction.dtype)
-    return false;
+  if (reduction.columns != 1 || dtype_read(reduction) != reduction.dtype) return false;
   const auto reducer = reducer_for(reduction, count, true);
+  if (launcher.gpu_kernels()) {
+    return is_small_scatter(launcher, count, size) &&
+           reducer->reduce_matches(
+               launcher,
+               job_for(launcher, reduction, *reducer, equal_segments(count, kBinTile, 1), 1, 1),
+               index, size);
+  }
   const Index value_bytes = reducer->value_bytes();
   const std::size_t bytes = (size + kPackBytes) * (kBinLevels * value_bytes + sizeof(u16));
   if (size > kMostBinned || bytes > free_local_bytes(launcher)) {

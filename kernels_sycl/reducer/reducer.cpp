@@ -83,8 +83,9 @@ void reduce_runs(Launcher& launcher, const RunsRequest& request,
       [&](const Pass& pass) { return pass.find_runs(is_first && request.reductions.size() < 2); },
       [&](const Pass& pass, Segments segments) {
         if (!std::exchange(is_first, false)) return pass.run(segments);
-        const Runs runs =
-            make_room(launcher.download(segments.starts + segments.tiles, 1)[0].segment);
+        const TileStart end = launcher.download(segments.starts + segments.tiles, 1)[0];
+        const Runs runs = make_room(end.segment);
+        segments.longest = (end.unbroken + 2) * segments.tile;
         segments.labels = {.keys = request.keys,
                            .key_bytes = request.key_dtype.bytes,
                            .noted_keys = segments.labels.noted_keys,

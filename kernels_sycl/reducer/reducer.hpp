@@ -106,5 +106,7 @@ bool scatter_unsorted(Launcher& launcher, const Reduction& reduction, Indices sl
                       Index size);
 void scatter_sorted(Launcher& launcher, Reductions reductions, Indices slots, Index count,
                     Index size, Indices places = {});
+// Whether a GPU's `scatter_unsorted` may take it, in one launch.
+bool is_small_scatter(const Launcher& launcher, Index count, Index size);
 
 }  // namespace sa

@@ -36,14 +36,15 @@ struct ScanKernel {
     job.write(op, row, column, values, {0, !step.is_exclusive}, count);
   }
 
-  // After a walk that left `rows` open, with these sums and least elements.
+  // After a walk that left `rows` open, with these sums. `falls` has a bit for each lane that
+  // met a negative element.
   template <int N>
   SA_INLINE void cap(Index tile, Range rows, Index column, int count, Lanes<Number, N> sums,
-                     Lanes<Number, N> least) const {
+                     u32 falls) const {
     if constexpr (kCaps) {
       if (tile + 1 == job.segments.tiles) return;
       const auto next = carried<N>(tile + 1, column, count).at[0];
-      const u32 passed = any_bits(lane_bits((sums > next) & (least >= 0), 0)) & low_bits(count);
+      const u32 passed = any_bits(lane_bits(sums > next, 0)) & ~falls & low_bits(count);
 #pragma unroll 1
       for (u32 rest = passed; rest; rest &= rest - 1) {
         const int lane = sycl::ctz(rest), bytes = op.result_dtype.bytes;
@@ -152,7 +153,7 @@ struct ScanColumn : ScanKernel<Op> {
       }
       if (!is_closed)
         this->template cap<1>(solo.id(), rows, 0, 1, op(base, total).at[0][0],
-                              least_of(least.at[0]));
+                              least_of(least.at[0]) < 0);
     }
   }
 };
@@ -182,17 +183,20 @@ struct ScanColumns : ScanKernel<Op> {
       for (int v = 0; v < kVectors && v * kLanes < columns.size(); ++v) [[clang::always_inline]]
         visit(v, columns.begin + v * kLanes, std::min<int>(columns.size() - v * kLanes, kLanes));
     };
-    const Elements elements(op, job.source);
+    const Source source = job.source.for_a_scan();
+    const Elements elements(op, source);
     SegmentCursor cursor(job.segments, nth);
     bool is_closed = cursor.advance();
     const auto identity = identity_of<Op, kLanes>();
     // The identity workaround: see ReduceTiles.
-    typename Elements::Values partials[4][kVectors] = {{identity}};
-    auto &carries = partials[0], &totals = partials[1], &branches = partials[2],
-         &least = partials[3];
+    typename Elements::Values partials[3][kVectors] = {{identity}};
+    auto &carries = partials[0], &totals = partials[1], &branches = partials[2];
+    // A running minimum in their place crashes Intel's GPU compiler.
+    using Truths = Lanes<std::make_signed_t<typename Op::Word>, kLanes>;
+    Truths negatives[kVectors] = {};
     for_each_vector([&](int v, Index column, int count) {
       carries[v] = this->template carried<kLanes>(nth, column, count);
-      totals[v] = branches[v] = least[v] = identity;
+      totals[v] = branches[v] = identity;
     });
 
     // On a CPU each vector goes down several rows, but not so many that wide ones leave the cache.
@@ -213,11 +217,12 @@ struct ScanColumns : ScanKernel<Op> {
             {(first | (together - 1)) + 1, tile.end, is_closed ? cursor.range().end : inside.end});
       }
       for_each_vector([&](int v, Index column, int count) {
-        if (begins) carries[v] = totals[v] = branches[v] = least[v] = identity;
+        if (begins) carries[v] = totals[v] = branches[v] = identity, negatives[v] = 0;
         if (first % kBranch == 0) totals[v] = op(totals[v], std::exchange(branches[v], identity));
-        auto branch = branches[v], low = least[v];
+        auto branch = branches[v];
+        Truths falls = negatives[v];
         const auto add = [&](auto values) __attribute__((always_inline)) {
-          if constexpr (Base::kCaps) low.at[0] = smaller(low.at[0], values.at[0]);
+          if constexpr (Base::kCaps) falls |= values.at[0] < 0;
           const auto earlier = std::exchange(branch, op(branch, values));
           return op(carries[v], op(totals[v], choose(step.is_exclusive, earlier, branch)));
         };
@@ -237,14 +242,15 @@ struct ScanColumns : ScanKernel<Op> {
             this->write(row, column, add(elements.lift_row(words[0], true, row, 1)), count);
           }
         }
-        branches[v] = branch, least[v] = low;
+        branches[v] = branch, negatives[v] = falls;
       });
     }
     if (is_closed) return;
     const Range open{std::max(cursor.range().end, tile.begin), std::min(inside.end, tile.end)};
     for_each_vector([&](int v, Index column, int count) {
       this->template cap<kLanes>(nth, open, column, count,
-                                 op(carries[v], op(totals[v], branches[v])).at[0], least[v].at[0]);
+                                 op(carries[v], op(totals[v], branches[v])).at[0],
+                                 any_bits(lane_bits(negatives[v], 0)));
     });
   }
 };

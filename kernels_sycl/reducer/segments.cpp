@@ -13,7 +13,7 @@ namespace {
 
 struct JoinStarts {
   SA_INLINE TileStart operator()(TileStart a, TileStart b) const {
-    return {a.segment + b.segment, std::max(a.begin, b.begin)};
+    return {a.segment + b.segment, std::max(a.begin, b.begin), a.unbroken + b.unbroken};
   }
 };
 
@@ -60,7 +60,7 @@ struct MarkTails {
             keys[std::min(first + sycl::ctz(bits) + 1, segments.elements - 1)];
     }
     if (group.rank() > 0 || !starts) return;
-    starts[nth] = {found & 0xffff, found ? tile.begin + (found >> 16) : 0};
+    starts[nth] = {found & 0xffff, found ? tile.begin + (found >> 16) : 0, found == 0};
     if (nth == 0) starts[segments.tiles] = {};
   }
 
@@ -106,29 +106,6 @@ void mark(Launcher& launcher, const Segments& segments, Range tiles, const RunsR
   });
 }
 
-// The first of `count` ascending ends that lies above `position`, or `count`.
-SA_INLINE Index first_above(const Solo&, const auto* ends, Index count, Index position) {
-  return first_where<Index>(0, count, [&](Index i) { return ends[i] > position; });
-}
-
-// Each step waits for memory, so it tries several places at once.
-SA_INLINE Index first_above(const Team&, const auto* ends, Index count, Index position) {
-  Range open{0, count};
-#pragma unroll 1
-  while (open.size() > 0) {
-    const Index stride = open.size() / kBatch + 1;
-    int passed = 0;
-#pragma unroll
-    for (int i = 1; i < kBatch; ++i) {
-      const Index at = open.begin + i * stride - 1;
-      passed += (at < open.end) & (ends[std::min(at, open.end - 1)] <= position);
-    }
-    open.begin += passed * stride;
-    open.end = std::min(open.end, open.begin + stride - 1);
-  }
-  return open.begin;
-}
-
 // Where segment `nth` begins, after any repair.
 SA_INLINE Index begin_of(const Segments& segments, Index nth) {
   if (!segments.need_repair()) return segments.offset(nth);
@@ -153,7 +130,7 @@ Segments tiled(Index elements, int tile) {
 Segments equal_segments(Index elements, int tile, Index count) {
   Segments segments = tiled(elements, tile);
   segments.count = count;
-  segments.length = elements / count;
+  segments.longest = segments.length = elements / count;
   return segments;
 }
 
@@ -181,21 +158,22 @@ Segments segments_of(Launcher& launcher, const Partition& partition, int tile,
   if (!offsets.data) return equal_segments(elements, tile, count);
   Segments segments = tiled(elements, tile);
   segments.count = count;
+  segments.longest = std::max<Index>(partition.longest, 0);
   const Index tiles = segments.tiles;
   TileStart* starts = launcher.scratch<TileStart>(tiles + 1);
   const bool surveys = !trusted || finds_shortness;
   u32* disordered = surveys ? launcher.scratch<u32>(2) : nullptr;
   u32* shortness = finds_shortness ? disordered + 1 : nullptr;
-  const OffsetSummaries summaries = surveys ? summarise(launcher, offsets, count + 1, elements)
-                                            : OffsetSummaries{chunk_offsets(launcher, 0), nullptr};
-  const OffsetChunks chunks = summaries.chunks;
-  const int size = launcher.tuning<ArrayTuning>().group_size;
+  const OffsetSurvey surveyed =
+      survey(launcher, offsets, surveys ? count + 1 : 0, elements, surveys ? tiles + 1 : 0);
+  const OffsetChunks chunks = surveyed.chunks;
+  const int size = surveys ? surveyed.group_size : launcher.tuning<ArrayTuning>().group_size;
   const Index groups = std::max(chunks.count, ceil_div<Index>(tiles + 1, size));
 
   launch_either(launcher, "reduce.locate", groups, size, [=](auto& group) {
     OffsetSummary around;
     if (disordered) {
-      around = surroundings(group, summaries.data, chunks.count, group.id());
+      around = surveyed.around(group);
       const bool are_short = around.first_fault == kNowhere && around.longest <= kShortSegment;
       if (group.id() == 0 && group.rank() == 0) {
         *disordered = around.first_fault != kNowhere;
@@ -208,9 +186,7 @@ Segments segments_of(Launcher& launcher, const Partition& partition, int tile,
       const Index share = std::max<Index>(ceil_div(tiles + 1, groups), group.size());
       const Range mine = block_of(group.id(), share, tiles + 1);
       for (Index nth = mine.begin + group.rank(); nth < mine.end; nth += group.size()) {
-        const Index segment = offsets.typed([&](const auto* data) {
-          return first_above(group, data + 1, nth ? count : 0, nth * tile);
-        });
+        const Index segment = first_above(group, offsets, {1, nth ? count + 1 : 1}, nth * tile) - 1;
         starts[nth] = {segment, offsets[segment]};
       }
       return;

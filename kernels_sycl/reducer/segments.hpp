@@ -17,6 +17,7 @@ inline constexpr int kTailBits = 16;
 struct TileStart {
   Index segment = 0;
   Index begin = 0;
+  Index unbroken = 0;  // of runs: the earlier tiles in which none ends
 };
 
 // What is written for each run, apart from its values: nothing, or its key and any of the rest.
@@ -93,6 +94,7 @@ struct Segments {
   Index tiles;
   Index count;              // 0 for runs
   Index length;             // 0 unless all have it
+  Index longest;            // 0 unless the host knows a bound
   const TileStart* starts;  // tiles + 1 of them; null if all are equally long
   Indices offsets;
   const u32* disordered = nullptr;  // if not null, says whether the offsets need repair

@@ -28,6 +28,14 @@ struct Source {
   Index weight_stride;
   Index head_columns;  // if not 0, each so many columns have the next of an element's weights
   bool skips_nan;
+
+  // With the options that no scan has as constants, which saves a GPU their registers.
+  SA_INLINE Source for_a_scan() const {
+    Source known = *this;
+    known.indices = {}, known.tables = nullptr, known.weights.data = nullptr,
+    known.skips_nan = false;
+    return known;
+  }
 };
 
 constexpr u64 low_bits(int count) { return count >= 64 ? kMax<u64> : (u64{1} << count) - 1; }

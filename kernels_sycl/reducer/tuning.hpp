@@ -1,8 +1,13 @@
 #pragma once
 
-#include "core/types.hpp"
+#include "runtime/tuning.hpp"
 
 namespace sa {
+
+struct ScanTuning : Tuning {
+  Index bytes_ahead =
+      tuned("scan.bytes_ahead", 1 << 20, {1 << 18, 1 << 25});  // that the cache fetches
+};
 
 // All constants here set the order of additions, and so the bits of a result and its error bound.
 inline constexpr Index kFanIn = 64;
@@ -54,6 +59,10 @@ inline constexpr int kPieceItems = 256;
 inline constexpr int kPiecePacks = 4, kLookBackPacks = 8;  // that each item holds at once
 // A reduction's piece takes so many steps that there are about kEnoughPieces, within these limits.
 inline constexpr Index kStepsOfLonePiece = 4, kMostPieceSteps = 16, kEnoughPieces = 4096;
+// So few segments of so few elements are each a piece, of a team of this size.
+inline constexpr Index kFewSegments = 1024, kFewElements = 1 << 16, kSegmentItems = 128;
+// In a scatter of so few elements into so few slots, such a team takes each slot.
+inline constexpr Index kFewScattered = 4096, kFewSlots = 2048;
 // A scan reads twice if the cache holds its results, and each piece adds up those before it.
 inline constexpr Index kMostCachedBytes = 8 << 20, kMostPiecesAdded = 1024;
 

@@ -210,11 +210,14 @@ inline Index worker_block(const Launcher& launcher, Index count) {
   return tuning.group_size * std::clamp<Index>(ceil_div(count, items), 1, tuning.most_steps);
 }
 
-// Calls `step(i)` on the device for every i below `count`, in no order.
+// Calls `step(i)` on the device for every i below `count`, in no order, unless it `is_idle()`.
 template <class Step>
 void for_each(Launcher& launcher, const char* name, Index count, Step step) {
   const Index block = worker_block(launcher, count);
   launch_workers(launcher, name, ceil_div(count, block), [=](auto& workers) {
+    if constexpr (requires { step.is_idle(); }) {
+      if (step.is_idle()) return;
+    }
     const Range mine = block_of(workers.id(), block, count);
     for (Index i = mine.begin + workers.rank(); i < mine.end; i += workers.size()) step(i);
   });

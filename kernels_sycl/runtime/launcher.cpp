@@ -7,10 +7,10 @@ namespace sa {
 namespace {
 
 // Another library's allocator costs as much as half a launch, so small blocks share one request.
-constexpr std::size_t kArenaBytes = 512 << 10;
-constexpr std::size_t kLargestInArena = kArenaBytes / 4;
+constexpr std::size_t kSmallestArena = 512 << 10, kLargestInArena = 512 << 10, kBlocksInArena = 4;
 
 constexpr Index kTransferBlock = 1 << 20;
+constexpr std::size_t kMostFilledByKernel = 1 << 20;
 
 }  // namespace
 
@@ -42,19 +42,18 @@ std::byte* Launcher::find_room(std::size_t bytes) {
   if (!chain_.borrowed) return scratch_.emplace_back(allocate(chain_, bytes, Usm::kDevice)).get();
   if (bytes > kLargestInArena) return scratch_.emplace_back(lender_.lend(bytes)).get();
   bytes = ceil_div(std::max<std::size_t>(bytes, 1), Pool::kAlignment) * Pool::kAlignment;
-  if (bytes > arena_left_) {
-    arenas_.push_back(lender_.lend(kArenaBytes));
-    arena_left_ = kArenaBytes;
+  if (bytes > room_.size()) {
+    const std::size_t size = std::max(kSmallestArena, kBlocksInArena * bytes);
+    room_ = {scratch_.emplace_back(lender_.lend(size)).get(), size};
   }
-  return arenas_.back().get() + (arena_left_ -= bytes);
+  return std::exchange(room_, room_.subspan(bytes)).data();
 }
 
 std::byte* Launcher::lasting(std::size_t bytes) {
-  const Phase phase(*this);
-  const std::size_t before = scratch_.size();
-  std::byte* data = take(bytes);
-  lasting_.insert(lasting_.end(), scratch_.begin() + before, scratch_.end());
-  return data;
+  lasting_.push_back(chain_.borrowed ? lender_.lend(std::max<std::size_t>(bytes, 1))
+                                     : allocate(chain_, bytes, Usm::kDevice));
+  poison(lasting_.back().get(), bytes);
+  return lasting_.back().get();
 }
 
 void Launcher::submit(const std::function<void(sycl::handler&)>& enqueue, const void* code) {
@@ -72,11 +71,19 @@ KernelLimits Launcher::limits(const sycl::kernel_id& kernel, bool is_solo) const
 }
 
 void Launcher::fill(void* data, int byte, std::size_t bytes) {
+  // NVIDIA can launch a kernel early only after another kernel.
+  if (family_ == Family::kNvidia && bytes <= kMostFilledByKernel &&
+      (reinterpret_cast<std::uintptr_t>(data) | bytes) % sizeof(u32) == 0) {
+    return for_each(
+        *this, "fill", bytes / sizeof(u32),
+        [=, word = u8(byte) * 0x0101'0101u](Index i) { static_cast<u32*>(data)[i] = word; });
+  }
   if (bytes) submit([&](sycl::handler& handler) { handler.memset(data, byte, bytes); });
 }
 
 void Launcher::poison(void* data, std::size_t bytes) {
-  if (settings_.poisons) fill(data, kPoison, bytes);
+  if (settings_.poisons && bytes)
+    submit([&](sycl::handler& handler) { handler.memset(data, kPoison, bytes); });
 }
 
 void Launcher::transfer(void* to, const void* from, std::size_t bytes) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -98,12 +99,14 @@ class Launcher {
   // Scratch that is taken while one lives is free for later steps afterwards.
   class Phase {
    public:
-    explicit Phase(Launcher& launcher) : launcher_(launcher), kept_(launcher.scratch_.size()) {}
-    ~Phase() { launcher_.scratch_.resize(kept_); }
+    explicit Phase(Launcher& launcher)
+        : launcher_(launcher), kept_(launcher.scratch_.size()), room_(launcher.room_) {}
+    ~Phase() { launcher_.scratch_.resize(kept_), launcher_.room_ = room_; }
 
    private:
     Launcher& launcher_;
     std::size_t kept_;
+    std::span<std::byte> room_;
   };
 
   // Copies between any two kinds of memory.
@@ -137,8 +140,7 @@ class Launcher {
   Numbers* const noted_ = noted_numbers();
   std::vector<Memory> scratch_;
   std::vector<Memory> lasting_;
-  std::vector<Memory> arenas_;
-  std::size_t arena_left_ = 0;
+  std::span<std::byte> room_;  // what is left of the last arena, which is among the scratch
 };
 
 }  // namespace sa

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _dpctl
+from .._native import address_of
 from .elements import Element, element_of
 from .lossless import require_lossless
 from .place import Allocation, Description, Place, Shape, cannot_allocate, draw_on_host
@@ -41,7 +42,7 @@ def describe(name: str, given: Any, written: bool) -> Description:
             f"{name} is written to, so it must be an array, not {type(given).__name__}{hint}"
         )
     element, writable = element_of(array.dtype), array.flags.writeable
-    return array, array.ctypes.data, array.shape, array.strides, element, writable, True, None
+    return array, address_of(array), array.shape, array.strides, element, writable, True, None
 
 
 def make(shape: Shape, steps: Shape, element: Element) -> Allocation:
@@ -49,7 +50,7 @@ def make(shape: Shape, steps: Shape, element: Element) -> Allocation:
         array = np.empty(shape, element.dtype)
     except MemoryError as error:
         raise MemoryError(cannot_allocate(shape, element)) from error
-    return array, array.ctypes.data
+    return array, address_of(array)
 
 
 def addresses_host_memory(device: Any) -> bool:
@@ -65,8 +66,12 @@ class HostLibrary:
     def place(self, device: Any, sycl_queue: Any) -> Place:
         """For a call with no device array."""
         if device is None and sycl_queue is None:
-            device = self.default_device
+            return self._usual_place
         return host_place(self, choose_queue(None, device, sycl_queue))
+
+    @functools.cached_property
+    def _usual_place(self) -> Place:
+        return host_place(self, choose_queue(None, self.default_device, None))
 
 
 NUMPY = HostLibrary(make, None, draw_on_host)

@@ -51,6 +51,7 @@ def for_tensors(function: Any) -> Any:
     defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
     positional = tuple(each.name for each in parameters if each.kind is not each.KEYWORD_ONLY)
     most, total, may_be_watched = len(positional), len(parameters), _private.may_be_watched
+    always_writes = operation.is_a_check or "table" in operation.writes
     # What may follow by keyword, for each number of positional arguments.
     keywords = [
         {each.name for each in parameters[count:] if each.kind is not each.POSITIONAL_ONLY}
@@ -81,7 +82,7 @@ def for_tensors(function: Any) -> Any:
         arguments = bind(args, kwargs)
         if not may_be_watched():
             try:
-                if operation.is_a_check or "out" in kwargs or "into" in kwargs:
+                if always_writes or "out" in kwargs or "into" in kwargs:
                     return _result_of(operation, arguments, eagerly(operation, arguments))
                 return operation(arguments, describe)
             except NeedsPyTorch:

@@ -9,7 +9,7 @@ from torch import Tensor
 import sycl_algos.torch as library
 
 from .._ops.operation import Arguments
-from . import _steps
+from . import _private, _steps
 from ._rules.bags import as_of_sums, reads_of, save_lookup
 
 # Takes the gradient of `looked_up`'s result, and the lookup.
@@ -29,13 +29,7 @@ def _sparse_gradient(grad: Tensor, saved: Arguments) -> Tensor:
         rows, bags = reads_of(saved, grad.device)
         terms = as_of_sums(grad, rows, saved)
         sums, rows = _steps.spread_rows(terms, rows, bags, size, weights, sparse=True)
-    return torch.sparse_coo_tensor(
-        rows[None],
-        sums.to(grad.dtype),
-        (size, grad.shape[1]),
-        check_invariants=False,
-        is_coalesced=grad.is_cpu,
-    )
+    return _private.sparse_rows(rows, sums.to(grad.dtype), (size, grad.shape[1]), grad.is_cpu)
 
 
 def _pooled(table: Tensor, weights: Any, given: Arguments) -> Tensor:
@@ -63,7 +57,9 @@ class _Lookup(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, table: Tensor, weights: Any, given: Arguments, update: Any) -> Tensor:
         pooled = _pooled(table, weights, given)
-        saved = save_lookup(given | {"table": table, "weights": weights})
+        # The tables' sizes are the module's own, and need no copy.
+        saved = save_lookup(given | {"table": table, "weights": weights, "rows_per_table": None})
+        saved["rows_per_table"] = given["rows_per_table"]
         ctx.names = [name for name, each in saved.items() if isinstance(each, Tensor)]
         ctx.save_for_backward(*map(saved.pop, ctx.names))
         ctx.others, ctx.update = saved, update

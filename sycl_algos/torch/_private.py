@@ -41,6 +41,16 @@ _is_tracing = _found("_C._is_tracing", torch.jit.is_tracing)
 _CAN_ASK = _modes and _transforms and hasattr(forward_ad, "_current_level")
 
 
+def sparse_rows(rows: Tensor, values: Tensor, size: tuple[int, int], is_coalesced: bool) -> Tensor:
+    """The public way warns about the checks that it skips, in PyTorch 2.11 even when asked to."""
+    if make := _found("ops.aten._sparse_coo_tensor_with_dims_and_tensors.default"):
+        options = {"dtype": values.dtype, "layout": torch.sparse_coo, "device": values.device}
+        return make(1, 1, size, rows[None], values, **options, is_coalesced=is_coalesced)
+    return torch.sparse_coo_tensor(
+        rows[None], values, size, check_invariants=False, is_coalesced=is_coalesced
+    )
+
+
 def may_have_tangents() -> bool:
     return bool(getattr(forward_ad, "_current_level", 0) >= 0)
 

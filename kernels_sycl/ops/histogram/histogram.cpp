@@ -13,15 +13,26 @@
 namespace sa {
 namespace {
 
-const Edge* make_edges(Launcher& launcher, const HistogramRequest& request) {
+struct EqualEdges {
+  EdgeMaker maker;
+  double first;
+  double last;
+  const ImageRange* found;
+  Edge* edges;
+
+  SA_INLINE void operator()(Index i) const { edges[i] = maker.of_equal(first, last, found, i); }
+};
+
+// It leaves few equal edges to the kernel that needs them first.
+std::optional<EqualEdges> make_edges(Launcher& launcher, const HistogramRequest& request,
+                                     Edge* edges) {
   const Binning& bins = request.bins;
   const EdgeMaker maker(request.dtype, bins.count);
-  Edge* edges = launcher.scratch<Edge>(bins.count + 1);
   if (const void* given = bins.edges) {
     for_each(launcher, "histogram.edges", bins.count + 1, [=, dtype = bins.dtype](Index i) {
       edges[i] = maker.of(load_bits(given, dtype.bytes, i), dtype, i);
     });
-    return edges;
+    return {};
   }
   ImageRange* found = bins.range ? nullptr : launcher.scratch<ImageRange>(1);
   if (found)
@@ -30,16 +41,17 @@ const Edge* make_edges(Launcher& launcher, const HistogramRequest& request) {
   const double first = bins.range ? bins.range->first : 0,
                last = bins.range ? bins.range->second : 0;
   if (launcher.device().has_fp64) {
-    for_each(launcher, "histogram.equal_edges", bins.count + 1,
-             [=](Index i) { edges[i] = maker.of_equal(first, last, found, i); });
-    return edges;
+    const EqualEdges equal{maker, first, last, found, edges};
+    if (bins.count < launcher.tuning<HistogramTuning>().few_edges) return equal;
+    for_each(launcher, "histogram.equal_edges", bins.count + 1, equal);
+    return {};
   }
   const ImageRange known = found ? launcher.download(found, 1)[0] : ImageRange{};
   std::vector<Edge> made;
   for (Index i = 0; i <= bins.count; ++i)
     made.push_back(maker.of_equal(first, last, found ? &known : nullptr, i));
   upload_by_value(launcher, edges, made.data(), made.size() * sizeof(Edge));
-  return edges;
+  return {};
 }
 
 // A guess whose fraction lies strictly between these is in the bin that it names.
@@ -156,7 +168,6 @@ void count_in_pieces(Launcher& launcher, const Binner<Bits>& binner, const Rows&
   const Index spacing = std::min<Index>(ceil_div<Index>(wanted, 1024) * 1024, 1 << 30);
   const Index groups = rows.count + std::max<Index>(rows.elements() - 1, 0) / spacing;
   const CountPieces<Bits> kernel{binner, rows, spacing, static_cast<u64*>(counts)};
-  launcher.fill(counts, 0, rows.count * binner.bins * sizeof(u64));
   if (!launcher.gpu_kernels()) return launch<Solo>(launcher, "histogram", {groups, 1}, kernel);
   const Index items =
       std::min(tuning.group_size, (rows.elements() / rows.count + binner.bins) / 16);
@@ -187,8 +198,16 @@ void histogram(Launcher& launcher, const HistogramRequest& request) {
   const Index bins = request.bins.count, count = rows.elements();
   if (rows.count == 0 || bins == 0)
     return launcher.fill(request.results, 0xff, request.gives_slots * count * sizeof(Index));
-  const Edge* edges = make_edges(launcher, request);
+  Edge* edges = launcher.scratch<Edge>(bins + 1);
+  const std::optional<EqualEdges> left = make_edges(launcher, request, edges);
   const auto tuning = launcher.tuning<HistogramTuning>();
+  const bool fits = (bins + 1) * sizeof(u32) + kPackBytes <= free_local_bytes(launcher) / 2;
+  const bool in_pieces = !request.gives_slots && !request.weights && fits &&
+                         (rows.count == 1 || count / rows.count >= tuning.shortest_row);
+  // The pieces add to their row's counts.
+  Index zeros = in_pieces ? rows.count * bins : 0;
+  u64* counts = static_cast<u64*>(request.results);
+  if (zeros > tuning.few_edges) launcher.fill(counts, 0, std::exchange(zeros, 0) * sizeof(u64));
   with_width(request.dtype.bytes, [&]<class Bits>(Bits) {
     const Binner<Bits> binner{static_cast<const Bits*>(request.keys),
                               request.dtype,
@@ -196,13 +215,23 @@ void histogram(Launcher& launcher, const HistogramRequest& request) {
                               edges,
                               static_cast<int>(bins),
                               launcher.scratch<typename Binner<Bits>::Gauge>(1)};
-    launch_either(launcher, "histogram.gauge", 1, tuning.group_size,
-                  [=](auto& group) { binner.calibrate(group); });
+    const auto prepare = [=](auto& group) __attribute__((always_inline)) {
+      for (Index i = group.rank(); i < zeros; i += group.size()) counts[i] = 0;
+      binner.calibrate(group);
+    };
+    if (left) {
+      launch_either(launcher, "histogram.gauge", 1, tuning.group_size,
+                    [=, make = *left](auto& group) {
+                      for (Index i = group.rank(); i <= bins; i += group.size()) make(i);
+                      group.sync();
+                      prepare(group);
+                    });
+    } else {
+      launch_either(launcher, "histogram.gauge", 1, tuning.group_size, prepare);
+    }
     if (request.gives_slots)
       return static_cast<void>(slots_of(launcher, binner, rows, request.results));
-    const bool fits = (bins + 1) * sizeof(u32) + kPackBytes <= free_local_bytes(launcher) / 2;
-    if (!request.weights && fits && (rows.count == 1 || count / rows.count >= tuning.shortest_row))
-      return count_in_pieces(launcher, binner, rows, request.results);
+    if (in_pieces) return count_in_pieces(launcher, binner, rows, request.results);
     Reduction reduction{request.weights,
                         request.result_dtype,
                         count,

@@ -255,6 +255,8 @@ void by_sorting(Launcher& launcher, const QuantileRequest& request) {
   prepare_sort(launcher, {request.keys, sorted, {}, rows, {dtype}, 0, 8 * dtype.bytes})();
   const RealPerRow shares{0, request.shares_on_device, request.shares.dtype};
   const Interpolator<Real> results(request);
+  const Share lone =
+      shares.data ? Share({}, 0, request.method) : Share(request.shares, 0, request.method);
   const auto read = [=, method = request.method, skipna = request.skipna](Index at) {
     const Index nth = at / rows.count;
     const Range row = rows.range(at - nth * rows.count);
@@ -267,7 +269,7 @@ void by_sorting(Launcher& launcher, const QuantileRequest& request) {
       count = skipna ? first_where<Index>(0, count, is_nan) : 0;
     Neighbours found = Neighbours::none();
     if (count) {
-      const auto [rank, fraction] = Share(shares, nth, method).among(count);
+      const auto [rank, fraction] = (shares.data ? Share(shares, nth, method) : lone).among(count);
       found = {image(rank), image(rank + (fraction > 0)), fraction};
     }
     results.write(at, found);
@@ -301,7 +303,12 @@ bool many_shares(const Launcher& launcher, Index count) {
 void quantile(Launcher& launcher, const QuantileRequest& request) {
   if (request.rows.count == 0) return;
   const bool is_wide = request.result_dtype.bytes == 8;
-  if (many_shares(launcher, request.share_count))
+  const Rows& rows = request.rows;
+  const Index few =
+      launcher.tuning<QuantileTuning>().sorted_keys_per_unit * launcher.compute_units();
+  const bool are_few = launcher.gpu_kernels() && request.share_count == 1 && rows.count == 1 &&
+                       !rows.ragged() && rows.length <= few;
+  if (are_few || many_shares(launcher, request.share_count))
     return (is_wide ? by_sorting<double> : by_sorting<float>)(launcher, request);
   (is_wide ? by_searching<double> : by_searching<float>)(launcher, request);
 }

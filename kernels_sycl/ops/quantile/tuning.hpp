@@ -16,9 +16,11 @@ struct QuantileTuning : Tuning {
   Index short_row = tuned("quantile.short_row", kMax<int>, 1024, {64, kMax<int>});
   Index listed_groups_per_unit = tuned("quantile.listed_groups_per_unit", 4, 8, kPerUnit);
   Index pieces_per_unit = tuned("quantile.pieces_per_unit", 4, {1, 8});  // of few long rows
-  Index shortest_piece = tuned("quantile.shortest_piece", 1 << 17, 1 << 15, {1 << 13, 1 << 24});
+  Index shortest_piece = tuned("quantile.shortest_piece", 1 << 17, 1 << 14, {1 << 13, 1 << 24});
   // For more quantiles, one sort is faster.
   Index most_selected = tuned("quantile.most_selected", 6, {1, 32});
+  // On a GPU that is also so for one short row.
+  Index sorted_keys_per_unit = tuned("quantile.sorted_keys_per_unit", 512, {1, 4096});
 };
 
 }  // namespace sa

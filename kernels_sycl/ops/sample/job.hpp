@@ -107,7 +107,7 @@ using SlabStep = std::function<void(const SampleJob<Bits>&)>;
 
 // Finds each row's token, or without `results` its distribution, and calls `then` after each slab.
 template <class Bits>
-void draw_in_slabs(Launcher& launcher, SampleJob<Bits> job, const Penalties& penalties,
+void draw_in_slabs(Launcher& launcher, SampleJob<Bits> job, Penalties penalties,
                    const SlabStep<Bits>& then);
 
 // Calls `body` with a word as wide as a logit.

@@ -40,6 +40,7 @@ struct Penalise {
                          kIsLocal ? local.words : words,
                          kIsLocal ? local.listings : all_listings + group.id() * job.most_listed,
                          job.values + group.id() * job.most_listed};
+    if constexpr (kIsLocal) row.fetch(given.prompt), row.fetch(given.generated), row.fetch(given.biases);
     for (u32 i = group.rank(); i < job.words(); i += group.size()) row.words[i].bits = 0;
     for (u32 i = group.rank(); i < job.most_listed; i += group.size()) row.listings[i] = {};
     const u32 count = row.find_slots(job.words());
@@ -79,13 +80,31 @@ struct Penalise {
     Listing* listings;
     Real* values;
 
+    SA_INLINE void fetch(const SpacedRows& list) const {
+      const Index bytes = list.dtype.bytes, at = group.rank() * kLineBytes;
+      if (at < list.length * bytes) prefetch_line(static_cast<const u8*>(list.data) + row * list.step * bytes + at);
+    }
+
+    enum List { kBiased, kPrompt, kGenerated };
+
+    // One loop serves all lists, since a team mostly waits for its own instructions.
     template <class Visit>
-    SA_INLINE void visit(const SpacedRows& list, Visit visit) const {
+    SA_INLINE void visit(Visit visit) const {
+      const Index prompt = given.biased.length, generated = prompt + given.prompt.length;
 #pragma unroll 1
-      for (u32 i = group.rank(); i < list.length; i += group.size()) {
-        if (const u32 token = token_in(list, row, i, logits.count); token < logits.count)
+      for (Index i = group.rank(); i < given.listed(); i += group.size()) {
+        const List kind = i < prompt ? kBiased : i < generated ? kPrompt : kGenerated;
+        const auto of_list = [&](auto member) __attribute__((always_inline)) {
+          const auto first = given.biased.*member, second = given.prompt.*member,
+                     third = given.generated.*member;
+          return kind == kBiased ? first : kind == kPrompt ? second : third;
+        };
+        const SpacedRows list{of_list(&SpacedRows::data), of_list(&SpacedRows::dtype), 0,
+                              of_list(&SpacedRows::step)};
+        const Index nth = i - (kind == kBiased ? 0 : kind == kPrompt ? prompt : generated);
+        if (const u32 token = token_in(list, row, nth, logits.count); token < logits.count)
             [[clang::always_inline]]
-          visit(token, i);
+          visit(token, kind, nth);
       }
     }
 
@@ -98,10 +117,10 @@ struct Penalise {
 
     SA_INLINE u32 find_slots(u32 count) const {
       group.sync();
-      const auto mark = [&](u32 token, u32) {
+      visit([&](u32 token, List, Index) {
         set<Group>(words[token / 32].bits, 1u << token % 32);
-      };
-      visit(given.biased, mark), visit(given.prompt, mark), visit(given.generated, mark);
+        prefetch_line(logits.data + token);
+      });
       group.sync();
       return scan_entries(
           group, count, [&](u32 i) -> u32 { return sycl::popcount(words[i].bits); },
@@ -111,17 +130,12 @@ struct Penalise {
     // It also adds a token's one bias, and says whether any token has more.
     SA_INLINE bool count_uses() const {
       group.sync();
-      const auto listing = [&](u32 token) __attribute__((always_inline)) -> Listing& {
+      u32 repeats = 0;
+      visit([&](u32 token, List kind, Index nth) {
         Listing& own = listings[slot_of(token)];
         set<Group>(own.token, token);
-        if constexpr (kIsLocal) prefetch_line(logits.data + token);
-        return own;
-      };
-      visit(given.prompt, [&](u32 token, u32) { set<Group>(listing(token).uses, 1); });
-      visit(given.generated, [&](u32 token, u32) { add<Group>(listing(token).uses, 2); });
-      u32 repeats = 0;
-      visit(given.biased, [&](u32 token, u32 nth) {
-        Listing& own = listing(token);
+        if (kind == kPrompt) return set<Group>(own.uses, 1);
+        if (kind == kGenerated) return void(add<Group>(own.uses, 2));
         // Lists are often padded with one token and a bias of 0.
         if (const Real amount = bias(nth); amount != 0) {
           if (add<Group>(own.biases, 1) == 0) {
@@ -159,7 +173,7 @@ struct Penalise {
       const Real presence = setting(given.presence, 0, kMin<Real>);
       const Real frequency = setting(given.frequency, 0, kMin<Real>);
       group.sync();
-#pragma unroll 2
+#pragma unroll 1
       for (u32 slot = group.rank(); slot < count; slot += group.size()) {
         const Listing own = listings[slot];
         Real logit = own.biases ? values[slot] : logits[own.token];

@@ -7,6 +7,11 @@
 namespace sa {
 namespace {
 
+// A constant as the kernels would each round it.
+void narrow(RealPerRow& number) {
+  if (!number.data) number = {std::bit_cast<u32>(number.at<float>(0)), nullptr, {Kind::kFloat, 4}};
+}
+
 bool may_skim(const SampleRequest& request) {
   return (request.top_p.data || request.top_p.at<double>(0) < 1) &&
          (request.min_p.data || request.min_p.at<double>(0) == 0) &&
@@ -39,7 +44,8 @@ template <class Bits>
 void penalise(Launcher& launcher, const SampleJob<Bits>& job, const Penalties& penalties,
               Listing* listings, const SampleTuning& tuning) {
   const Index size =
-      std::min(tuning.wide_group_size, std::max<Index>(penalties.listed(), job.chunks));
+      std::min(tuning.wide_group_size >> (job.rows > Index{launcher.compute_units()}),
+               std::max<Index>(penalties.listed(), job.chunks));
   const Index bytes =
       Index{job.words()} * sizeof(ListedWord) + Index{job.most_listed} * sizeof(Listing);
   if (launcher.gpu_kernels() && bytes + kPackBytes <= free_local_bytes(launcher)) {
@@ -120,13 +126,19 @@ void write_log_probabilities(Launcher& launcher, const SampleJob<Bits>& job) {
 }  // namespace
 
 template <class Bits>
-void draw_in_slabs(Launcher& launcher, SampleJob<Bits> job, const Penalties& penalties,
+void draw_in_slabs(Launcher& launcher, SampleJob<Bits> job, Penalties penalties,
                    const SlabStep<Bits>& then) {
   const SampleRequest& request = job.request;
   const Index tokens = request.logits.length, positions = request.positions;
   const Index sequences = request.rows / positions;
   if (sequences == 0) return;
   const auto tuning = launcher.tuning<SampleTuning>();
+  narrow(job.request.top_p), narrow(job.request.min_p);
+  if constexpr (sizeof(Bits) < 8) {
+    for (RealPerRow* each : {&job.request.temperature, &penalties.repetition, &penalties.presence,
+                             &penalties.frequency})
+      narrow(*each);
+  }
   job.chunks = ceil_div<Index>(tokens, kChunk);
   job.most_listed = std::min(penalties.listed(), tokens);
   const bool skims = job.chunks >= tuning.fewest_skimmed && may_skim(request);
@@ -155,9 +167,9 @@ void draw_in_slabs(Launcher& launcher, SampleJob<Bits> job, const Penalties& pen
   }
 }
 
-template void draw_in_slabs(Launcher&, SampleJob<u16>, const Penalties&, const SlabStep<u16>&);
-template void draw_in_slabs(Launcher&, SampleJob<u32>, const Penalties&, const SlabStep<u32>&);
-template void draw_in_slabs(Launcher&, SampleJob<u64>, const Penalties&, const SlabStep<u64>&);
+template void draw_in_slabs(Launcher&, SampleJob<u16>, Penalties, const SlabStep<u16>&);
+template void draw_in_slabs(Launcher&, SampleJob<u32>, Penalties, const SlabStep<u32>&);
+template void draw_in_slabs(Launcher&, SampleJob<u64>, Penalties, const SlabStep<u64>&);
 
 void sample(Launcher& launcher, const SampleRequest& request, const Penalties& penalties,
             const LogProbabilities& reported) {

@@ -20,7 +20,7 @@ struct SampleTuning : Tuning {
   // The chunks that one group summarises; fewer while there are too few groups to fill the device.
   Index summary_chunks = tuned("sample.summary_chunks", 1024, 128, {16, 4096});
   Index fewest_summary_chunks = tuned("sample.fewest_summary_chunks", 256, 64, {16, 4096});
-  Index summary_groups_per_unit = tuned("sample.summary_groups_per_unit", 4, 8, kPerUnit);
+  Index summary_groups_per_unit = tuned("sample.summary_groups_per_unit", 4, 2, kPerUnit);
   // Of a row's team; the others when there are over one and over two rows for each compute unit.
   Index group_size = tuned("sample.group_size", 512, {64, kDrawGroupSize});
   Index shared_group_size = tuned("sample.shared_group_size", 256, {64, kDrawGroupSize});
@@ -32,7 +32,7 @@ struct SampleTuning : Tuning {
                  u32(tuned("sample.few", 16, 128, {16, 128}))};
   // The chunks of a row that may be skimmed, and of one group that skims.
   Index fewest_skimmed = tuned("sample.fewest_skimmed", 128, {32, 1 << 20});
-  Index fewest_skimmed_chunks = tuned("sample.fewest_skimmed_chunks", 512, 128, {16, 4096});
+  Index fewest_skimmed_chunks = tuned("sample.fewest_skimmed_chunks", 512, 64, {16, 4096});
   Index skim_group_size = tuned("sample.skim_group_size", 512, {64, kSkimGroupSize});
   Index skim_groups_per_unit = tuned("sample.skim_groups_per_unit", 2, kPerUnit);
   // Beyond either, a second Top-K is faster than merging the beams.

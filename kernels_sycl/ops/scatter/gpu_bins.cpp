@@ -290,7 +290,8 @@ void run_teams(Launcher& launcher, const Slotting& slotting, const Task& task, I
   const Index cells = (held + 1) * size;
   const Index per_unit = std::clamp<Index>(most / cells, 1, tuning.groups_per_unit);
   const Index share = ceil_div(slotting.rows, per_unit * launcher.compute_units());
-  const Index part = std::min<Index>(ceil_div<Index>(std::max(share, cells), 8192) * 8192, 1 << 30);
+  const Index part = std::min<Index>(
+      ceil_div(std::max(share, 2 * size), kFewestBinnedRows) * kFewestBinnedRows, 1 << 30);
   const int copy_bits =
       std::bit_width<u64>(std::clamp<Index>(std::min(repeated, part) / cells, 1, 32)) - 1;
   const TeamBins<Word, kWay> kernel{slotting, task, static_cast<u32>(held), copy_bits, part,

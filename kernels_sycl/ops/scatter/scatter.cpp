@@ -10,7 +10,8 @@ void scatter_reduce(Launcher& launcher, Reductions reductions, Indices index, In
                     Index size) {
   if (size == 0 || reductions[0].columns == 0 || (count == 0 && reductions[0].combines)) return;
   if (count == 0) return segment_reduce(launcher, reductions, {0, size});
-  if (Bins::suit(launcher, reductions, count, index.bytes(), size)) {
+  if (!is_small_scatter(launcher, count, size) &&
+      Bins::suit(launcher, reductions, count, index.bytes(), size)) {
     const Digit digit{index.data, index.bytes(), 0, static_cast<u32>(size)};
     return Bins(launcher, {&digit, 1}, {}, count, reductions).write(reductions);
   }

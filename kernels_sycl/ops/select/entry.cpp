@@ -24,9 +24,12 @@ const Operation kSelect("select", [](Call& call) {
   columns.stage(call);
   const Index length = size ? size->value : launcher.download(marks.total(), 1)[0];
   for (Result* each : columns.results) size ? call.make(*each) : call.make_found(*each, length);
+  Index* total = count ? as_positions(call.make(*count)) : nullptr;
   const auto list = [&](Indices to) {
     list_marked(launcher, marks, to, length);
-    if (size) pad_selection(launcher, marks, to.data, to.bytes(), length, -1);
+    if (size)
+      pad_selection(launcher, marks, to.data, to.bytes(), length, -1,
+                    std::exchange(total, nullptr));
     return to;
   };
   if (!has_columns) list(as_indices(columns.results[0]->work));
@@ -36,13 +39,13 @@ const Operation kSelect("select", [](Call& call) {
     const Index bytes = columns.row_bytes(from);
     if (word_bytes(to, from.data, bytes)) {
       keep_marked(launcher, marks, to, from.data, bytes, length);
-      if (size) pad_selection(launcher, marks, to, bytes, length, 0);
+      if (size) pad_selection(launcher, marks, to, bytes, length, 0, std::exchange(total, nullptr));
     } else if (bytes && length) {
       if (!numbers.data) numbers = list({launcher.scratch<Index>(length)});
       gather(launcher, to, from.data, numbers, length, bytes, columns.rows);
     }
   }
-  if (count) launcher.transfer(call.make(*count).data, marks.total(), sizeof(Index));
+  if (total) pad_selection(launcher, marks, nullptr, 1, 0, 0, total);
 });
 
 }  // namespace

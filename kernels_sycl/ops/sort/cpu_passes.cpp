@@ -14,6 +14,12 @@ SA_INLINE void with_digits(const Pass& pass, Body body) {
     });
   }
   const Buckets& buckets = *pass.buckets;
+  if (buckets.is_direct) {
+    [[clang::always_inline]] return body([low = Image(buckets.low)]<class Images>(Images images) {
+      return convert_lanes<u32>(images < low ? Images(0)
+                                             : smaller(images - low, Images(kDigits - 1)));
+    });
+  }
   [[clang::always_inline]] body([low = Image(buckets.low), shift = buckets.shift,
                                  last = buckets.last,
                                  table = buckets.table]<class Images>(Images images) {
@@ -108,7 +114,8 @@ struct ScatterAlone {
     const LongRow row = pass.tiling.row(pass.tiling.row_of_chunk(chunk));
     const Range tile = pass.tiling.tile_range(row, chunk - row.first_chunk);
     const Buffer from = pass.route.from(pass.index);
-    const Buffer to = pass.route.to(pass.index);
+    Buffer to = pass.route.to(pass.index);
+    if (pass.buckets && !pass.buckets->wants_keys) to.keys = nullptr;
     const auto [next, places, held_keys, held_items] = local;
     const u32* up_to = pass.chunk_counts + Index{chunk} * kDigits;
     const auto start = [&](int digit) {
@@ -196,11 +203,8 @@ void choose_buckets(Launcher& launcher, const SortRequest& request, int count, B
     u64 low = kMax<u64>, high = 0;
     for_each_sample([&](u64 image) { low = std::min(low, image), high = std::max(high, image); });
     u8* table = buckets->table;
-    if ((low ^ high) < kDigits) {  // then each value of the lowest digit gets a bucket
-      for (u32 i = 0; i < kDigits; ++i) table[i] = i;
+    if ((buckets->is_direct = (low ^ high) < kDigits)) {  // a bucket for each lowest digit
       buckets->low = low - low % kDigits;
-      buckets->shift = 0;
-      buckets->last = kDigits - 1;
       return;
     }
     const int shift = std::max<int>(64 - sycl::clz(high - low) - sycl::ctz(entries), 0);
@@ -218,11 +222,13 @@ void choose_buckets(Launcher& launcher, const SortRequest& request, int count, B
   });
 }
 
-void list_buckets(Launcher& launcher, const Pass& pass, int count, Index* offsets) {
+void list_buckets(Launcher& launcher, const Pass& pass, int count, Index* offsets,
+                  bool wants_keys) {
   launch<Solo>(launcher, "sort.list_buckets", {1, 1}, [=](const Solo&) {
     u64 varying = 0;
     for (u32 chunk = 0; chunk < pass.tiling.most.chunks; ++chunk) varying |= pass.varying[chunk];
     const bool are_sorted = varying < kDigits;
+    pass.buckets->wants_keys = wants_keys || !are_sorted;
     // Where the first chunk's keys go is where the buckets begin.
     for (int i = 0; i < count; ++i) offsets[i] = are_sorted ? 0 : pass.chunk_starts[i];
     offsets[count] = are_sorted ? 0 : pass.tiling.length;

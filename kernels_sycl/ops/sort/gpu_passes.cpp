@@ -249,16 +249,20 @@ struct ScatterTile {
 };
 
 template <class Bits, class Carried, bool kLooksBack>
-PassKernels kernels_for(Launcher& launcher, Order order) {
+PassKernels kernels_for(Launcher& launcher, Order order, Index keys) {
   using Count = CountDigits<Bits>;
   using Scatter = ScatterTile<Bits, Carried, kLooksBack>;
   const KeyOrder<ImageOf<Bits>> key_order(order);
-  const int size = team_size<Scatter>(launcher, Scatter::kMaxGroupSize);
+  const auto tuning = launcher.tuning<GpuSortTuning>();
+  const Index to_fill =
+      std::bit_ceil<u64>(ceil_div<Index>(keys, Scatter::kItems * launcher.compute_units()));
+  const int size = team_size<Scatter>(
+      launcher,
+      std::min<Index>(std::max(to_fill, tuning.smallest_scatter_team), Scatter::kMaxGroupSize));
   return {.tile = static_cast<u32>(size * Scatter::kItems),
           .count =
               [=, &launcher](const Pass& pass) {
-                const int count_size =
-                    team_size<Count>(launcher, launcher.tuning<GpuSortTuning>().count_group_size);
+                const int count_size = team_size<Count>(launcher, tuning.count_group_size);
                 launch<Team>(launcher, "sort.count", {pass.tiling.most.chunks, count_size},
                              Count{pass, key_order});
               },
@@ -271,13 +275,15 @@ PassKernels kernels_for(Launcher& launcher, Order order) {
 
 }  // namespace
 
-PassKernels gpu_pass_kernels(Launcher& launcher, Order order, int carried_bytes, bool looks_back) {
+PassKernels gpu_pass_kernels(Launcher& launcher, Order order, Index keys, int carried_bytes,
+                             bool looks_back) {
   return with_widths(order.dtype.bytes, carried_bytes,
                      [&]<class Bits, class Carried>(Bits, Carried) {
                        if constexpr (sizeof(Bits) >= LookBack::kNarrowestKey) {
-                         if (looks_back) return kernels_for<Bits, Carried, true>(launcher, order);
+                         if (looks_back)
+                           return kernels_for<Bits, Carried, true>(launcher, order, keys);
                        }
-                       return kernels_for<Bits, Carried, false>(launcher, order);
+                       return kernels_for<Bits, Carried, false>(launcher, order, keys);
                      });
 }
 

@@ -292,10 +292,7 @@ void sort_local_rows(Launcher& launcher, const SortRequest& request, RowList lis
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     using Kernel = SortLocalRows<Bits>;
     const Kernel kernel{SortJob<Bits>(request), list};
-    // Few rows get larger teams, whose items have fewer keys each.
-    const Index to_fill = Kernel::kMaxGroupSize * launcher.compute_units() / list.most;
-    const int size = kernel.size_for(
-        launcher, std::clamp<Index>(to_fill * Kernel::kItems / 2, longest, 4 * longest));
+    const int size = kernel.size_for(launcher, longest);
     const Index items =
         launcher.tuning<GpuSortTuning>().local_items_per_unit * launcher.compute_units();
     const Index groups = list.rows ? std::min<Index>(list.most, items / size) : list.most;

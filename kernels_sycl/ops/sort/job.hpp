@@ -81,6 +81,9 @@ Prepared prepare_few_keys(Launcher& launcher, const SortRequest& request);
 // CPU: rows of at most the tuning's `cached_row` keys. It passes over the others.
 Prepared prepare_cached_rows(Launcher& launcher, const SortRequest& request);
 
+// CPU: one such row, for several cores. It is null if the request is unsuited.
+Prepared prepare_shared_row(Launcher& launcher, const SortRequest& request);
+
 // CPU: for keys alone. It leaves, and marks, each batch of rows in which an image has other keys
 // than its usual one.
 bool suits_network(const Launcher& launcher, const SortRequest& request);

@@ -212,8 +212,9 @@ Prepared prepare_long_rows(Launcher& launcher, const SortRequest& request, RowLi
                           rows.longest <= LookBack::kLongestRow &&
                           request.order.dtype.bytes >= LookBack::kNarrowestKey;
   const PassKernels kernels =
-      launcher.gpu_kernels() ? gpu_pass_kernels(launcher, request.order, carried_bytes, looks_back)
-                             : cpu_pass_kernels(launcher, request.order, carried_bytes);
+      launcher.gpu_kernels()
+          ? gpu_pass_kernels(launcher, request.order, rows.elements(), carried_bytes, looks_back)
+          : cpu_pass_kernels(launcher, request.order, carried_bytes);
   Pass first = first_pass(launcher, request, list, kernels.tile, passes, looks_back);
   first.begin_bit = request.shift();
   first.compared = request.mask();
@@ -267,7 +268,7 @@ Prepared prepare_buckets(Launcher& launcher, const SortRequest& request, SortReq
   choose_buckets(launcher, cut, count, table);
   kernels.count(pass);
   scan_chunks(launcher, {pass, 0}, length);
-  list_buckets(launcher, pass, count, offsets);
+  list_buckets(launcher, pass, count, offsets, request.sorted_keys);
   return [=] { kernels.scatter(pass); };
 }
 

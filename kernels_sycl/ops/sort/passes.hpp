@@ -107,6 +107,8 @@ struct Buckets {
   u64 low;
   int shift;
   u32 last;
+  bool is_direct;   // each entry is its own digit
+  bool wants_keys;  // for the results, or for the buckets' sorts
   u8 table[1 << 16];
 };
 
@@ -122,7 +124,7 @@ struct Pass {
   Index* chunk_starts;  // [chunk][digit]: where the chunk's first such key goes
   u64* varying;         // [chunk]: the bits in which an image differs from its row's first
   LookBack look_back;
-  const Buckets* buckets;  // if not null, they give the digits
+  Buckets* buckets;  // if not null, they give the digits
   int begin_bit;
   u64 compared;  // a mask of the bits that count, once shifted down
 
@@ -181,7 +183,8 @@ struct PassKernels {
   std::function<void(const Pass&)> scatter;
 };
 
-PassKernels gpu_pass_kernels(Launcher& launcher, Order order, int carried_bytes, bool looks_back);
+PassKernels gpu_pass_kernels(Launcher& launcher, Order order, Index keys, int carried_bytes,
+                             bool looks_back);
 PassKernels cpu_pass_kernels(Launcher& launcher, Order order, int carried_bytes);
 
 // Fills the LookBack's starts, and settles which passes run.
@@ -197,7 +200,7 @@ void choose_buckets(Launcher& launcher, const SortRequest& request, int count, B
 
 // After the scan of their pass: the offsets of `count` buckets, of which the last takes in any
 // others. All are 0 if only the lowest digit varies, since that pass then sorts the row.
-void list_buckets(Launcher& launcher, const Pass& pass, int count, Index* offsets);
+void list_buckets(Launcher& launcher, const Pass& pass, int count, Index* offsets, bool wants_keys);
 
 // Calls `body` with a key and a payload of these widths.
 template <class Body>

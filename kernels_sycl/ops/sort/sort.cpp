@@ -40,6 +40,7 @@ Prepared prepare_on_cpu(Launcher& launcher, const SortRequest& request) {
     const Prepared cut = prepare_buckets(launcher, request, buckets);
     return [cut, sort = prepare_on_cpu(launcher, buckets)] { cut(), sort(); };
   }
+  if (const Prepared shared = prepare_shared_row(launcher, request)) return shared;
   Prepared cached, in_passes;
   if (rows.ragged() || rows.length <= limit) cached = prepare_cached_rows(launcher, request);
   if (rows.longest > limit) {
@@ -59,7 +60,9 @@ Prepared prepare_on_gpu(Launcher& launcher, const SortRequest& request) {
   const Index tiny = longest_tiny_row(launcher, request);
   if (rows.longest <= tiny) return [=, &launcher] { sort_tiny_rows(launcher, request, tiny); };
   const auto tuning = launcher.tuning<GpuSortTuning>();
-  const Index few = std::min(tuning.few_keys_per_unit * launcher.compute_units(), kMostMerged);
+  const int doublings = (request.payload.to != nullptr) + (request.bits() > 32);
+  const Index few =
+      std::min(tuning.few_keys_per_unit * launcher.compute_units() << doublings, kMostMerged);
   if (!rows.ragged() && rows.elements() <= few) return prepare_few_keys(launcher, request);
   const Index local = std::max(tiny, longest_local_row(launcher, request));
   if (!rows.ragged()) {

@@ -39,7 +39,7 @@ inline constexpr TileTuning kLocalRows{1024, 16, 1};
 inline constexpr TileTuning kWideLocalRows{1024, 8, 1};
 
 // Of the runs that are sorted by counting.
-inline constexpr Index kShortestRun = 64, kLongestRunBytes = 16 << 10;
+inline constexpr Index kShortestRun = 256, kLongestRunBytes = 16 << 10;
 // So that the merges stay within the promised scratch.
 inline constexpr Index kMostMerged = 3 << 17;
 
@@ -50,6 +50,7 @@ inline constexpr Index kMovesPerKey = 4;  // that insertion may make after passe
 inline constexpr u32 kCpuSortTile = 1 << 15;  // an upper bound: local memory may lower it
 // The buffers of all work-items together, plus the keys' bytes over the share.
 inline constexpr Index kSortBufferBytes = 8 << 20, kSortBufferShare = 16;
+inline constexpr Index kMostSharers = 8;  // of a lone row, which each must read whole
 inline constexpr Index kSampledKeys = 8192;
 // The scan of a row's chunks is split among so many items, at most.
 inline constexpr u32 kMostSlices = 64, kMostRaggedSlices = 8;
@@ -57,16 +58,20 @@ inline constexpr u32 kMostSlices = 64, kMostRaggedSlices = 8;
 struct GpuSortTuning : Tuning {
   // Up to here rows are merge-sorted, many to a group.
   Index tiny_row = tuned("sort.tiny_row", 256, {32, 256});
-  // So few keys are merged by the whole device, from runs that take so many comparisons to count.
-  Index few_keys_per_unit = tuned("sort.few_keys_per_unit", 2048, {1, 4096});
+  // So few keys of 4 bytes are merged by the whole device, from runs that take so many comparisons
+  // to count. With a payload, or with 8 bytes, the passes cost twice as much and so the limit
+  // doubles.
+  Index few_keys_per_unit = tuned("sort.few_keys_per_unit", 640, {1, 1 << 16});
   Index comparisons_per_unit = tuned("sort.comparisons_per_unit", 1 << 17, {1 << 14, 1 << 20});
-  Index most_ways = tuned("sort.most_ways", 16, {4, 64});
+  Index most_ways = tuned("sort.most_ways", 8, {4, 64});
   Index places_group_size = tuned("sort.places_group_size", 256, kGroupSize);
   // For ragged rows. Those of up to the longest over the last two get smaller teams.
   Index tiny_groups_per_unit = tuned("sort.tiny_groups_per_unit", 64, kPerUnit);
   Index local_items_per_unit = tuned("sort.local_items_per_unit", 8192, {1024, 1 << 16});
   Index small_local_share = tuned("sort.small_local_share", 32, {16, 64});
   Index large_local_share = tuned("sort.large_local_share", 8, {2, 16});
+  // The passes' teams shrink, down to this, while there are fewer tiles than compute units.
+  Index smallest_scatter_team = tuned("sort.smallest_scatter_team", 256, {128, 1024});
   Index count_group_size = tuned("sort.count_group_size", 512, kGroupSize);
   // From this length on, a row's low digits may be left to one more read, if a sample suggests no
   // longer runs of equal top digits than the second.
@@ -77,6 +82,7 @@ struct GpuSortTuning : Tuning {
 struct CpuSortTuning : Tuning {
   // Up to here one work-item sorts a row in its cache.
   Index cached_row = tuned("sort.cached_row", 1 << 17, {1 << 16, 1 << 18});
+  Index shortest_share = tuned("sort.shortest_share", 8192, {1024, 1 << 18});  // of a lone row
   Index network_bytes = tuned("sort.network_bytes", 16 << 10, {1, 16 << 10});  // of a batch of rows
   // The keys that one should hold, as long as there are digits for all.
   Index bucket = tuned("sort.bucket", 1 << 14, {1 << 12, 1 << 15});

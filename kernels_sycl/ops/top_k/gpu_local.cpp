@@ -42,30 +42,6 @@ struct SelectLocally {
   }
 };
 
-// When a large part of a row wins, a sample would discard too little of it.
-template <class Bits>
-struct SelectInRegisters {
-  TopKJob<Bits> job;
-  u32 winner_slots;
-
-  SA_INLINE auto lay_out(LocalMemory& memory) const {
-    return Selector<Bits>::lay_out(memory, 0, winner_slots);
-  }
-
-  void operator()(const Team& team, typename Selector<Bits>::Local local) const {
-    Selector<Bits> selector(team, job.order, 0, local);
-    const u32 length = job.request.rows.length, k = std::min<Index>(job.request.k, length);
-    const Range row{team.id() * length, (team.id() + 1) * length};
-    const Bits* keys = job.keys() + row.begin;
-    selector.select_in_registers(keys, length, k);
-    if (job.request.arrangement == Arrangement::kByRank) selector.arrange(k, length, false);
-    job.write_row(team, team.id(), row, k, [&](u32 slot) -> Winner<Bits> {
-      const auto [position, image] = selector.winner(slot);
-      return {position, job.order.key_of(image, keys + position)};
-    });
-  }
-};
-
 Index winner_slots(Index k, Index longest) { return std::bit_ceil<u64>(std::min(k, longest)); }
 
 // The most candidates that local memory holds beside the winners.
@@ -112,28 +88,6 @@ void select(Launcher& launcher, const TopKJob<Bits>& job, RowList tasks, Index l
   launch<Team>(launcher, job.on_pieces ? "top_k.pieces" : "top_k.rows", {groups, size}, kernel);
 }
 
-// False, and nothing is done, unless that suits the rows.
-template <class Bits>
-bool select_in_registers(Launcher& launcher, const TopKJob<Bits>& job) {
-  const Rows& rows = job.request.rows;
-  const auto tuning = launcher.tuning<GpuTopKTuning>();
-  const bool are_few = rows.count <= tuning.held_rows_per_unit * launcher.compute_units();
-  if (rows.ragged() || suits_squads(rows.length, job.request.k) ||
-      (!are_few && job.request.k * tuning.held_share < rows.length))
-    return false;
-  const bool are_aligned = place_in_pack(job.keys()) == 0 && rows.length % Pack<Bits>::kSize == 0;
-  const Index items = std::bit_ceil<u64>(ceil_div<Index>(
-      rows.length + (are_aligned ? 0 : Pack<Bits>::kSize - 1), Selector<Bits>::kHeldKeys));
-  if (items > kGroupSize.high) return false;
-  const SelectInRegisters<Bits> kernel{job, u32(winner_slots(job.request.k, rows.length))};
-  // Ranking few rows' winners goes faster with more items.
-  const bool ranks = are_few && job.request.arrangement == Arrangement::kByRank;
-  const int size =
-      team_size(launcher, kernel, std::max<Index>(items, ranks * kernel.winner_slots / 2));
-  if (size >= items) launch<Team>(launcher, "top_k.in_registers", {rows.count, size}, kernel);
-  return size >= items;
-}
-
 }  // namespace
 
 bool fits_local_memory(const Launcher& launcher, const TopKRequest& request) {
@@ -153,7 +107,6 @@ void select_locally(Launcher& launcher, const TopKRequest& request, u32* overflo
     const Rows& rows = request.rows;
     const Index k = request.k;
     TopKJob<Bits> job(request, overflowed);
-    if (select_in_registers(launcher, job)) return;
 
     // Pieces fill the device, balance its two steps, and are short enough for a sample to work.
     const Index per_unit = rows.ragged() ? tuning.ragged_per_unit : tuning.per_unit;

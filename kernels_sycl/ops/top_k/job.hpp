@@ -178,6 +178,10 @@ bool suits_squads(Index longest, Index k);
 void select_by_squads(Launcher& launcher, const TopKRequest& request, u32* overflowed,
                       RowList tasks, Index longest, Index typical);
 
+// GPU, with the keys in registers. It arranges the results as asked.
+bool suits_registers(Launcher& launcher, const TopKRequest& request);
+void select_in_registers(Launcher& launcher, const TopKRequest& request, u32* overflowed);
+
 // GPU, for any k. It leaves the results in index order.
 void select_by_passes(Launcher& launcher, const TopKRequest& request, u32* overflowed);
 

@@ -71,17 +71,22 @@ class Selector {
 
   // The same for a row that the team's registers hold, from the edge of a pack on. It leaves the
   // winners in index order.
-  static constexpr int kHeldKeys = sizeof(Bits) == 8 ? 8 : 16;
+  template <int kHeldKeys>
   SA_INLINE void select_in_registers(const Bits* keys, u32 count, u32 k) {
     const int first = team_.rank() * kHeldKeys - place_in_pack(keys);
     Image images[kHeldKeys];
     const u32 exist = load_within(images, keys, first, count);
     team_.sub.rejoin();
 #pragma unroll
-    for (int i = 0; i < kHeldKeys; ++i) images[i] = exist >> i & 1 ? order_(images[i]) : kMax<Bits>;
+    for (Image& image : images) image = order_(image);
+    if (exist != kMax<u32> >> (32 - kHeldKeys)) [[unlikely]] {
+#pragma unroll
+      for (int i = 0; i < kHeldKeys; ++i) images[i] = exist >> i & 1 ? images[i] : kMax<Bits>;
+    }
     team_.sync();
     Bracket<Image> bracket{0, kMax<Bits>};
     const bool takes_all = k == count || narrow(bracket, k, 0, [&](auto visit) {
+                             if (!exist) return;
 #pragma unroll
                              for (const Image image : images) visit(image);
                            });

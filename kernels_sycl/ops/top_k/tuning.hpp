@@ -29,11 +29,21 @@ struct GpuTopKTuning : Tuning {
   // Above the first, selection runs in passes; above the second, the radix sort orders the winners.
   Index largest_local_k = tuned("top_k.largest_local_k", 8192, {1024, 8192});
   Index largest_network = tuned("top_k.largest_network", 1024, {64, 4096});
+  Index many_rows_per_unit = tuned("top_k.many_rows_per_unit", 8, kPerUnit);
   // A row up to this long is held whole, without a sampled threshold.
   Index whole_row = tuned("top_k.whole_row", 1024, {512, 2048});
-  // Registers hold a row that fits them if there are few, or if one in so many of its keys wins.
-  Index held_rows_per_unit = tuned("top_k.held_rows_per_unit", 2, {1, 64});
-  Index held_share = tuned("top_k.held_share", 24, {1, 1024});
+  // Registers hold the keys if they are few, or if one in so many of a row that fits them wins.
+  Index held_keys_per_unit = tuned("top_k.held_keys_per_unit", 1 << 15, {1, 1 << 17});
+  Index held_share = tuned("top_k.held_share", 12, {1, 1024});
+  Index held_rows_per_unit =
+      tuned("top_k.held_rows_per_unit", 2, {1, 64});  // that would suit squads
+  Index shortest_held_piece = tuned("top_k.shortest_held_piece", 1024, {512, 16384});
+  // A row that one full team could hold is still cut if at most one in so many of its keys wins.
+  Index cut_share = tuned("top_k.cut_share", 128, {16, 1 << 14});
+  // Up to so many keys, an item holds fewer of them.
+  Index light_keys_per_unit = tuned("top_k.light_keys_per_unit", 4096, {1, 1 << 16});
+  // Rows that are far fewer than the compute units take the passes from this k on.
+  Index smallest_spread_k = tuned("top_k.smallest_spread_k", 4096, {1024, 16384});
   // While there are rows enough to fill the device, and shorter ones get smaller teams.
   Index group_size = tuned("top_k.group_size", 256, kGroupSize);
   Index keys_per_item = tuned("top_k.keys_per_item", 128, {1, 1024});

@@ -9,8 +9,8 @@ from .data import OFFSETS, Comparisons, check
 
 @check("scatter, counts and a cast through indices")
 def scatter(queue: Any) -> Comparisons:
-    for size in (9, 70_000, 700_000):
-        index = np.random.default_rng(0).integers(0, size, 100_000)
+    for size, count in [(9, 900), (9, 100_000), (70_000, 100_000), (700_000, 100_000)]:
+        index = np.random.default_rng(0).integers(0, size, count)
         yield (
             sa.scatter_reduce(index, index, size=size, sycl_queue=queue),
             np.bincount(index, minlength=size) * np.arange(size),

@@ -9,7 +9,7 @@ from .data import WIDTHS, Comparisons, check, hard_keys
 
 @check("searchsorted", *WIDTHS)
 def searchsorted(queue: Any, dtype: str) -> Comparisons:
-    values = hard_keys(dtype, 70_000)
+    values = hard_keys(dtype, 530_000)
     keys = np.sort(values)
     yield sa.searchsorted(keys, values, sycl_queue=queue), np.searchsorted(keys, values)
     others = np.arange(-300, 300, dtype=np.float32) / 2

@@ -20,7 +20,7 @@ def sort_segments(queue: Any, dtype: str) -> Comparisons:
 
 @check("sort pairs", *WIDTHS)
 def sort_pairs(queue: Any, dtype: str) -> Comparisons:
-    for count in (4000, 400_000):
+    for count in (2000, 40_000, 400_000):
         keys = hard_keys(dtype, count)
         order = order_of(keys, descending=True)
         for values in (hard_keys("int64", count), hard_keys("int32", 3 * count).reshape(-1, 3)):

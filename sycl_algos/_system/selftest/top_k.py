@@ -13,8 +13,9 @@ def top_k_rows(queue: Any, dtype: str) -> Comparisons:
         (9, 5, 2),
         (9, 30, 7),
         (5, 900, 300),
+        (3, 200, 200),
         (40, 17_000, 70),
-        (1, 700_000, 100),
+        (1, 700_000, 2500),
         (2, 40_000, 9000),
     ]:
         keys = hard_keys(dtype, rows * length).reshape(rows, length)
