@@ -78,7 +78,7 @@ bool may_start_early(Module module) {
   int version;
   driver().version(&version);
   Function sign;
-  return version >= kFirstToCapture && !getenv("TEMP_LATE") &&
+  return version >= kFirstToCapture &&
          driver().find_function.attempt(&sign, module, "sycl_algos_may_start_early") == kSuccess;
 }
 

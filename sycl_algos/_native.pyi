@@ -35,6 +35,8 @@ class Element:
     @property
     def bytes(self) -> int: ...
 
+def address_of(arg: object, /) -> int: ...
+
 class Usm(enum.Enum):
     device = 0
 

@@ -55,7 +55,13 @@ def test_the_selftest_passes_and_reaches_every_kernel(selector, launches, use_fa
     if "cpu" not in families:
         unreached |= set(re.findall(r'launch<Solo>\(\s*launcher,\s*"([\w.]+)"', sources))
         unreached |= {"top_k.pieces_alone", "top_k.rows_alone"}
-        unreached -= {"sample.draw", "sample.penalise", "quantile.rows", "histogram", "bags.dots"}  # which both families have
+        unreached -= {
+            "sample.draw",
+            "sample.penalise",
+            "quantile.rows",
+            "histogram",
+            "bags.dots",
+        }  # which both families have
     assert names - {launch["kernel"] for launch in launches()} == unreached
 
 

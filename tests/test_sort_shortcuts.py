@@ -106,3 +106,28 @@ def test_few_keys_are_counted_and_merged(tune, up, rng, launches, dtype, compari
             for found, given in zip(pair, (keys, values), strict=True):
                 assert_same(found, np.take_along_axis(given, order, -1))
     assert {each["kernel"] for each in launches()} == {"sort.count_places", "sort.merge_runs"}
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f4", "i8"])
+@pytest.mark.parametrize("stray", [None, 0, 400_002, 123_457])
+def test_few_values_and_one_that_no_sample_sees(use_family, up, rng, dtype, stray):
+    use_family("cpu")
+    for step in (1, 1000):
+        keys = rng.integers(1, 9, 400_003).astype(dtype) * step
+        if stray is not None:
+            keys[stray] = 4001
+        check(up, keys)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "i4", "f4", "u8", "f8"])
+def test_cores_share_one_short_row(use_family, up, rng, dtype):
+    use_family("cpu")
+    for length in (16_384, 50_003):
+        some = hostile(rng, length, dtype)
+        for keys in (
+            some,
+            np.arange(length).astype(dtype),
+            np.ones_like(some),
+            some[some != some[0]],
+        ):
+            check(up, keys), check(up, keys, descending=True)

@@ -52,6 +52,9 @@ struct CountDigitsAlone {
     const Image reference = order(keys[row.range.begin]);
     Image varying = 0;
     const KeyOrder<Image> image_of = order;
+    // For such buckets, what counts is whether a key differs from its bucket's.
+    const u64* expected = pass.buckets && pass.buckets->look_pure ? pass.buckets->images : nullptr;
+    u64 strays = 0;
     with_digits<Image>(pass, [&](auto digits_of) {
       Index i = tile.begin;
       Batch<Image> differing = 0;
@@ -61,12 +64,16 @@ struct CountDigitsAlone {
         const auto digits = digits_of(images);
 #pragma unroll
         for (int j = 0; j < kBatch; ++j) counts.add(solo, digits[j], j % kTables);
+        if (!expected) continue;
+#pragma unroll
+        for (int j = 0; j < kBatch; ++j) strays |= expected[digits[j]] ^ images[j];
       }
       varying = any_bits(differing);
       for (; i < tile.end; ++i) {
         const Image image = image_of(Image{keys[i]});
         varying |= image ^ reference;
         counts.add(solo, digits_of(image));
+        if (expected) strays |= expected[digits_of(image)] ^ image;
       }
     });
 
@@ -75,7 +82,7 @@ struct CountDigitsAlone {
       for (int table = 0; table < kTables; ++table) total += counts.table(table)[digit];
       pass.chunk_counts[Index{chunk} * kDigits + digit] = total;
     }
-    if (pass.index == 0) pass.varying[chunk] = varying;
+    if (pass.index == 0) pass.varying[chunk] = !expected ? varying : strays ? kMax<u64> : 0;
   }
 };
 
@@ -203,6 +210,7 @@ void choose_buckets(Launcher& launcher, const SortRequest& request, int count, B
     u64 low = kMax<u64>, high = 0;
     for_each_sample([&](u64 image) { low = std::min(low, image), high = std::max(high, image); });
     u8* table = buckets->table;
+    buckets->look_pure = false;
     if ((buckets->is_direct = (low ^ high) < kDigits)) {  // a bucket for each lowest digit
       buckets->low = low - low % kDigits;
       return;
@@ -219,6 +227,14 @@ void choose_buckets(Launcher& launcher, const SortRequest& request, int count, B
     buckets->low = low;
     buckets->shift = shift;
     buckets->last = entries - 1;
+    const auto own = [&](u64 image) -> u64& {
+      return buckets->images[table[(image - low) >> shift]];
+    };
+    u64 strays = 0;
+    for (u64& image : buckets->images) image = 0;
+    for_each_sample([&](u64 image) { own(image) = image; });
+    for_each_sample([&](u64 image) { strays |= own(image) ^ image; });
+    buckets->look_pure = strays == 0;
   });
 }
 

@@ -109,6 +109,8 @@ struct Buckets {
   u32 last;
   bool is_direct;   // each entry is its own digit
   bool wants_keys;  // for the results, or for the buckets' sorts
+  bool look_pure;   // each had just one image in the sample
+  u64 images[kDigits];
   u8 table[1 << 16];
 };
 
@@ -199,7 +201,7 @@ void settle_ties(Launcher& launcher, const Route& route, Order order, Index leng
 void choose_buckets(Launcher& launcher, const SortRequest& request, int count, Buckets* buckets);
 
 // After the scan of their pass: the offsets of `count` buckets, of which the last takes in any
-// others. All are 0 if only the lowest digit varies, since that pass then sorts the row.
+// others. All are 0 if no bucket has two images, since that pass then sorts the row.
 void list_buckets(Launcher& launcher, const Pass& pass, int count, Index* offsets, bool wants_keys);
 
 // Calls `body` with a key and a payload of these widths.

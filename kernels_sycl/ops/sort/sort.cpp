@@ -32,17 +32,20 @@ void keep_outsiders(Launcher& launcher, const SortRequest& request) {
   });
 }
 
-Prepared prepare_on_cpu(Launcher& launcher, const SortRequest& request) {
+// Unless it `wants_keys`, the sorted ones are only the passes' scratch.
+Prepared prepare_on_cpu(Launcher& launcher, const SortRequest& request, bool wants_keys = true) {
   const Rows& rows = request.rows;
   const Index limit = launcher.tuning<CpuSortTuning>().cached_row;
   if (suits_buckets(launcher, request)) {
     SortRequest buckets;
     const Prepared cut = prepare_buckets(launcher, request, buckets);
-    return [cut, sort = prepare_on_cpu(launcher, buckets)] { cut(), sort(); };
+    return [cut, sort = prepare_on_cpu(launcher, buckets, request.sorted_keys)] { cut(), sort(); };
   }
   if (const Prepared shared = prepare_shared_row(launcher, request)) return shared;
   Prepared cached, in_passes;
-  if (rows.ragged() || rows.length <= limit) cached = prepare_cached_rows(launcher, request);
+  SortRequest in_cache = request;
+  if (!wants_keys) in_cache.sorted_keys = nullptr;
+  if (rows.ragged() || rows.length <= limit) cached = prepare_cached_rows(launcher, in_cache);
   if (rows.longest > limit) {
     const RowList list = rows.ragged()
                              ? list_rows(launcher, rows, {limit, limit, limit, limit}).back()
@@ -105,7 +108,8 @@ Prepared prepare_sort(Launcher& launcher, const SortRequest& request) {
 
   Prepared sort_rows;
   if (request.rows.count && request.rows.longest) {
-    sort_rows = (launcher.gpu_kernels() ? prepare_on_gpu : prepare_on_cpu)(launcher, request);
+    sort_rows = launcher.gpu_kernels() ? prepare_on_gpu(launcher, request)
+                                       : prepare_on_cpu(launcher, request);
   }
   return [=, &launcher] {
     if (sort_rows) sort_rows();
