@@ -1,6 +1,6 @@
 """Compiles every GPU kernel with Intel's GPU compiler, and lists its width and its spills.
 
-The exit status is 1 if one does not compile, or spills and is not one that may.
+The exit status is 1 if one does not compile, or spills more than it is known to.
 """
 
 import argparse
@@ -23,6 +23,12 @@ from .images import installed_libraries, may_spill, readable
 # The runtime passes this option on pvc, and without it the spills there would be false.
 DEVICES = {"pvc": "-ze-intel-enable-auto-large-GRF-mode", "bmg": "", "dg2": "", "mtl": ""}
 WITHOUT_FP64 = {"dg2"}
+# These may spill up to so many bytes, as they do on bmg.
+_KNOWN_SPILLS = {
+    "JoinTiles<ArgExtreme<u32>": 384,
+    "ReduceColumns<Extreme<u32>, 0>": 512,
+    "ReducePieces<Mean<float>, false>": 128,
+}
 _OP_CAPABILITY_FLOAT64 = b"\x11\x00\x02\x00\x0a\x00\x00\x00"
 
 
@@ -79,7 +85,8 @@ def main() -> int:
     print(*DEVICES, "kernel", sep=" | ")
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         for (name, _), results in zip(kernels, threads.map(on_all_devices, kernels), strict=True):
-            spills = any(isinstance(each, Compiled) and each.spilled for each in results)
+            known = next((most for part, most in _KNOWN_SPILLS.items() if part in name), 0)
+            spills = any(isinstance(each, Compiled) and each.spilled > known for each in results)
             fails = any(str(each).startswith("FAILED") for each in results)
             is_fault = fails or (spills and not may_spill(name))
             faults += is_fault

@@ -107,8 +107,8 @@ def in_use_after(count):
     fields = totals().fields
     return fields[4] + fields[7]
 
-kept = [None] * 6000
-first = in_use_after(500)
-print((in_use_after(6000) - first) / 6000)
+# A driver's pool may grow once, but a leak shows in both rounds.
+kept = [None] * 8500
+print(np.diff([in_use_after(count) for count in (500, 4500, 8500)]).min() / 4000)
 """
     assert float(succeeded(python("-c", program, selector, 10))) < 8

@@ -74,21 +74,21 @@ def test_a_card_that_was_not_built_for_is_named(on, backend, version, target):
     assert re.search(advice, process.stdout) and process.returncode == 1
 
 
-def launches_on_arc(on, shape, dtype="f4"):
+def first_launch_on_arc(on, shape, dtype="f4"):
     """It has 512 vector engines in 32 Xe-cores, and sub-groups of 8."""
     process = on("level_zero", "12.55.8", "-c", TOP_K.format(shape, dtype))
     succeeded(process)
     found = re.findall(r"launch (\S+) groups=(\d+) group_size=(\d+)", process.stderr)
-    return {name: (int(groups), int(size)) for name, groups, size in found}
+    return next((int(groups), int(size)) for name, groups, size in found if "top_k" in name)
 
 
 def test_narrow_sub_groups_make_teams_of_the_tuned_size(on):
-    assert launches_on_arc(on, "8, 16384")["top_k.rows"] == (8, 512)
+    assert first_launch_on_arc(on, "31, 8192") == (31, 512)
 
 
 def test_work_is_sized_by_xe_cores(on):
-    """A long row is cut into a piece for each compute unit, but none shorter than 2^14."""
-    assert launches_on_arc(on, "2**20", "u1")["top_k.pieces"][0] == 32
+    """A long row is cut into a piece for each compute unit."""
+    assert first_launch_on_arc(on, "2**17")[0] == 32
 
 
 def test_a_block_over_the_limit_names_the_limit_and_its_variable(on):

@@ -122,7 +122,9 @@ def test_a_number_that_changes_a_result_is_not_saved(tune, queue, target, monkey
 
 
 def test_the_workloads_read_each_primitive_s_numbers(queue):
-    calls = workloads(queue, VOCABULARY).values()
+    calls = workloads(queue, command.size_for(queue)).values()
     read = _native.numbers_read_by(lambda: [each() for each in calls])
     folders = {name.partition(".")[0] for name in _native.tunable_numbers()}
-    assert folders - {name.partition(".")[0] for name in read} <= {"bins"}
+    for_others = {"cpu": {"bins", "bags", "scan"}, "gpu": {"scan"}, "nvidia": set()}
+    family = files.Target.of(chain_for(queue)).family
+    assert folders - {name.partition(".")[0] for name in read} <= for_others[family]

@@ -30,6 +30,14 @@ def workloads(queue: Any, size: int) -> dict[str, Callable[[], Any]]:
 
     logits, table = rows(VOCABULARY), rows(64)
     lookups = up(rng.integers(0, len(table), size // 16)), bags[: size // 256 + 1]
+    some_rows, gradients = up(np.arange(2048)), table[: size // 256]
+    reads = up(rng.zipf(1.2, size // 16) % 2048), lookups[1]
+
+    def update() -> Any:
+        copy = sa.take(table, some_rows, check=False)
+        sa.embedding_bag_update(copy, gradients, *reads, lr=0.5, check=False)
+        return copy
+
     return {
         "sort": partial(sa.sort, words),
         "sort, small": partial(sa.sort, small),
@@ -40,6 +48,7 @@ def workloads(queue: Any, size: int) -> dict[str, Callable[[], Any]]:
         "top_k, one row": partial(sa.top_k, reals, 100),
         "top_k, logits": partial(sa.top_k, logits, 50),
         "top_k, long rows": partial(sa.top_k, rows(16384), 512),
+        "top_k, few rows": partial(sa.top_k, rows(16384)[:8], 64),
         "top_k, short rows": partial(sa.top_k, rows(256), 8),
         "top_k, tiny rows": partial(sa.top_k, rows(32), 4),
         "sample, top_p": partial(sa.sample, logits, top_p=0.9, seed=0),
@@ -56,5 +65,7 @@ def workloads(queue: Any, size: int) -> dict[str, Callable[[], Any]]:
         "searchsorted": partial(sa.searchsorted, up(np.sort(host)), reals[: size // 8]),
         "take": partial(sa.take, reals, many, check=False),
         "embedding_bag": partial(sa.embedding_bag, table, *lookups),
+        "embedding_bag_update": update,
+        "scan": partial(sa.scan, reals),
         "bounds check": lambda: sa.bounds_check_indices([10_000], many, bags, "ignore").count,
     }
