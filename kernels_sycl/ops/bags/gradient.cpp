@@ -12,10 +12,10 @@ void bag_gradient(Launcher& launcher, Reduction grad, const Gather& lookup, Part
     return;
   }
   partition = repaired(launcher, partition);
-  const Reads reads{
+  const Reads found{
       {launcher.scratch<Index>(count)}, indices_below(launcher, partition.count, count), count};
-  const Tally tally = find_reads(launcher, reads, lookup, partition, kMax<Index>, true);
-  sort_reads(launcher, reads, tally, grad);
+  const Tally tally = find_reads(launcher, found, lookup, partition, kMax<Index>, true);
+  const Reads reads = sort_reads(launcher, found, tally, grad);
   weigh_means(launcher, grad, {reads.rows, reads.bags, tally.count}, lookup, partition,
               kMax<Index>);
   grad.gather.is_trusted = true;
@@ -35,8 +35,7 @@ void spread_rows(Launcher& launcher, Reduction grad, const Reads& given, Index t
                     indices_below(launcher, grad.rows, count), count};
   cap(launcher, reads.rows, given.rows, count, table_rows);
   cap(launcher, reads.bags, given.bags, count, grad.rows);
-  sort_reads(launcher, reads, {count, table_rows - 1}, grad);
-  const Indices rows = reads.rows,
+  const Indices rows = sort_reads(launcher, reads, {count, table_rows - 1}, grad).rows,
                 places = listed_rows ? indices_below(launcher, count, count) : rows;
   if (listed_rows) {
     for_each(launcher, "bags.list_rows", count, [=](Index i) {

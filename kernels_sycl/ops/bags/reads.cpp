@@ -90,25 +90,27 @@ void list_reads(Launcher& launcher, const Reads& to, const Gather& lookup, Parti
   if (to.count) find_reads(launcher, to, lookup, repaired(launcher, partition), table_rows, false);
 }
 
-void sort_reads(Launcher& launcher, const Reads& reads, Tally tally, Reduction& grad) {
-  // With bits to spare, -1 comes last. Weights must follow their bags, by their positions.
-  const Indices rows = reads.rows, bags = reads.bags;
+Reads sort_reads(Launcher& launcher, const Reads& reads, Tally tally, Reduction& grad) {
   const Index count = reads.count;
-  const Indices moved = grad.weights.data ? indices_below(launcher, count, count) : bags;
+  Reads sorted = reads;
+  for (Indices* each : {&sorted.rows, &sorted.bags})
+    each->data = launcher.scratch<std::byte>(count * each->bytes());
+  // With bits to spare, -1 comes last. Weights must follow their bags, by their positions.
+  const Indices moved = grad.weights.data ? indices_below(launcher, count, count) : sorted.bags;
   {
     const Launcher::Phase phase(launcher);
-    const Payload payload{grad.weights.data ? nullptr : bags.data, moved.data, moved.bytes()};
-    prepare_sort(launcher,
-                 whole_sort(rows.data, rows.data, {Kind::kUnsigned, static_cast<u8>(rows.bytes())},
-                            count, payload, std::bit_width<u64>(tally.greatest_row + u64{1})))();
+    const DType dtype{Kind::kUnsigned, static_cast<u8>(reads.rows.bytes())};
+    const Payload payload{grad.weights.data ? nullptr : reads.bags.data, moved.data, moved.bytes()};
+    prepare_sort(launcher, whole_sort(reads.rows.data, sorted.rows.data, dtype, count, payload,
+                                      std::bit_width<u64>(tally.greatest_row + u64{1})))();
   }
-  grad.gather = {.indices = bags};
-  if (!grad.weights.data) return;
+  grad.gather = {.indices = sorted.bags};
+  if (!grad.weights.data) return sorted;
   const Index bytes = grad.weights.dtype.bytes * grad.weight_columns;
   void* weights = launcher.scratch<std::byte>(tally.count * bytes);
-  grad.gather.indices.data = launcher.scratch<std::byte>(tally.count * bags.bytes());
-  gather(launcher, grad.gather.indices.data, bags.data, moved, tally.count, bags.bytes());
+  gather(launcher, sorted.bags.data, reads.bags.data, moved, tally.count, reads.bags.bytes());
   gather(launcher, weights, std::exchange(grad.weights.data, weights), moved, tally.count, bytes);
+  return sorted;
 }
 
 void weigh_means(Launcher& launcher, Reduction& grad, const Reads& reads, const Gather& lookup,

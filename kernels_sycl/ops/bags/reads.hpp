@@ -22,8 +22,8 @@ struct Tally {
 Tally find_reads(Launcher& launcher, const Reads& to, const Gather& lookup,
                  const Partition& partition, Index table_rows, bool tallies);
 
-// Sorts the reads in place, the skipped ones last, and makes `grad` gather in that order.
-void sort_reads(Launcher& launcher, const Reads& reads, Tally tally, Reduction& grad);
+// Sorts the reads by row, the skipped ones last, and makes `grad` gather in that order.
+Reads sort_reads(Launcher& launcher, const Reads& reads, Tally tally, Reduction& grad);
 
 // Turns a mean into a weighted sum of the sorted reads.
 void weigh_means(Launcher& launcher, Reduction& grad, const Reads& reads, const Gather& lookup,

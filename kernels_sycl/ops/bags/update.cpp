@@ -40,11 +40,11 @@ void update_table(Launcher& launcher, const TableStep& step, Reduction grad, con
     grad.values = cast, grad.dtype = summed;
   }
   partition = repaired(launcher, partition);
-  const Reads reads{indices_below(launcher, step.rows, count),
+  const Reads found{indices_below(launcher, step.rows, count),
                     indices_below(launcher, partition.count, count), count,
                     step.is_across ? partition.count / lookup.tables.count : 0};
-  sort_reads(launcher, reads, find_reads(launcher, reads, lookup, partition, step.rows, false),
-             grad);
+  const Tally tally = find_reads(launcher, found, lookup, partition, step.rows, false);
+  const Reads reads = sort_reads(launcher, found, tally, grad);
   weigh_means(launcher, grad, reads, lookup, partition, step.rows);
   with_real(step.dtype,
             [&]<class Real>(Real) { update_in_rounds<Real>(launcher, step, reads, grad); });

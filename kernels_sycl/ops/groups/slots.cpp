@@ -12,12 +12,13 @@ void group_slots(Launcher& launcher, Indices slots, Index count, Index size, Ind
   sorted.data = launcher.scratch<std::byte>(count * sorted.bytes());
   if (align > 1) tight.data = launcher.scratch<std::byte>(count * order.bytes());
   Index* starts = align > 1 ? launcher.scratch<Index>(size + 1) : offsets;
-  cap(launcher, sorted, slots, count, size);
   if (count) {
     const Launcher::Phase of_sort(launcher);
+    const Indices capped{launcher.scratch<std::byte>(count * sorted.bytes()), sorted.wide};
+    cap(launcher, capped, slots, count, size);
     prepare_sort(
         launcher,
-        whole_sort(sorted.data, sorted.data, {Kind::kUnsigned, static_cast<u8>(sorted.bytes())},
+        whole_sort(capped.data, sorted.data, {Kind::kUnsigned, static_cast<u8>(sorted.bytes())},
                    count, {.to = tight.data, .bytes = order.bytes()}, std::bit_width<u64>(size)))();
   }
   for_each_position(launcher, "groups.starts", sorted, count, std::max<Index>(size, 1),

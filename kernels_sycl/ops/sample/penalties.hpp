@@ -40,7 +40,8 @@ struct Penalise {
                          kIsLocal ? local.words : words,
                          kIsLocal ? local.listings : all_listings + group.id() * job.most_listed,
                          job.values + group.id() * job.most_listed};
-    if constexpr (kIsLocal) row.fetch(given.prompt), row.fetch(given.generated), row.fetch(given.biases);
+    if constexpr (kIsLocal)
+      row.fetch(given.prompt), row.fetch(given.generated), row.fetch(given.biases);
     for (u32 i = group.rank(); i < job.words(); i += group.size()) row.words[i].bits = 0;
     for (u32 i = group.rank(); i < job.most_listed; i += group.size()) row.listings[i] = {};
     const u32 count = row.find_slots(job.words());
@@ -82,7 +83,8 @@ struct Penalise {
 
     SA_INLINE void fetch(const SpacedRows& list) const {
       const Index bytes = list.dtype.bytes, at = group.rank() * kLineBytes;
-      if (at < list.length * bytes) prefetch_line(static_cast<const u8*>(list.data) + row * list.step * bytes + at);
+      if (at < list.length * bytes)
+        prefetch_line(static_cast<const u8*>(list.data) + row * list.step * bytes + at);
     }
 
     enum List { kBiased, kPrompt, kGenerated };

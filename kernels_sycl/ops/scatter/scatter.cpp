@@ -23,10 +23,11 @@ void scatter_reduce(Launcher& launcher, Reductions reductions, Indices index, In
   if (rest.empty()) return;
 
   // What is skipped goes to one more slot.
-  Indices slots{nullptr, size > kMax<std::int32_t>};
-  slots.data = launcher.scratch<std::byte>(count * slots.bytes());
-  cap(launcher, slots, index, count, size);
-  sort_with_values(launcher, slots.data, slots.data,
+  Indices slots{nullptr, size > kMax<std::int32_t>}, capped = slots;
+  for (Indices* each : {&slots, &capped})
+    each->data = launcher.scratch<std::byte>(count * slots.bytes());
+  cap(launcher, capped, index, count, size);
+  sort_with_values(launcher, capped.data, slots.data,
                    {Kind::kUnsigned, static_cast<u8>(slots.bytes())}, std::bit_width<u64>(size),
                    count, rest);
   scatter_sorted(launcher, rest, slots, count, size);

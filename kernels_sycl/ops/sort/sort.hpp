@@ -35,6 +35,7 @@ struct SortRequest {
 
   // The compared bits of an image are `image >> shift() & mask()`.
   int bits() const { return end_bit - begin_bit; }
+  // Long rows then take an even number of passes.
   bool is_in_place() const {
     return keys == sorted_keys || (payload.from && payload.from == payload.to);
   }
