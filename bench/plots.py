@@ -39,19 +39,19 @@ def _speed_over_size(results: list[Result]) -> Figure:
         primitive, size, _ = result.case.split(", ")
         point = (power := int(size[2:])), 2**power / result.median_us / 1e3
         curves.setdefault(primitive, {}).setdefault(result.contender, []).append(point)
-    rows = -(len(curves) // -4)
-    figure = Figure(figsize=(11, 0.9 + 2.1 * rows), layout="constrained")
+    rows = -(len(curves) // -6)
+    figure = Figure(figsize=(12, 0.9 + 1.9 * rows), layout="constrained")
     names, legend = [*dict.fromkeys(result.contender for result in results)], {}
     for nth, (primitive, contenders) in enumerate(curves.items(), 1):
-        axes = figure.add_subplot(rows, 4, nth)
+        axes = figure.add_subplot(rows, 6, nth)
         for name, points in contenders.items():
             color = "black" if name == OURS else f"C{names.index(name) - 1}"
             line = axes.plot(*zip(*points, strict=True), ".-", color=color, lw=1.2)[0]
             line.set_zorder(2 + (name == OURS))
             legend[name] = line
         axes.set_yscale("log")
-        axes.set_title(primitive, fontsize=9)
-        axes.locator_params("x", integer=True, nbins=5)
+        axes.set_title(primitive, fontsize=8)
+        axes.locator_params("x", integer=True, nbins=4)
         axes.xaxis.set_major_formatter("$2^{{{x:.0f}}}$")
         axes.tick_params(labelsize=8, which="both")
         axes.grid(alpha=0.3)
