@@ -2,8 +2,6 @@
 // range, and leaves what little disorder remains to insertion.
 #pragma once
 
-#include <sycl/sycl.hpp>
-
 #include "group/batch.hpp"
 #include "ops/sort/tuning.hpp"
 
