@@ -28,10 +28,7 @@ void require_broadcasts(const Array& array, const Shape& to) {
   }
 }
 
-void require_within(const char* name, double number, Interval allowed) {
-  if ((number > allowed.low || (allowed.holds_low && number == allowed.low)) &&
-      (number < allowed.high || (allowed.holds_high && number == allowed.high)))
-    return;
+void refuse_outside(const char* name, double number, const Interval& allowed) {
   char digits[32];
   const std::string_view shortest(digits, std::to_chars(digits, std::end(digits), number).ptr);
   throw ValueError(name, " holds ", shortest, "; it must lie in ", allowed.holds_low ? "[" : "(",

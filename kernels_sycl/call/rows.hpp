@@ -84,7 +84,13 @@ struct Interval {
   bool holds_low = true;
 };
 
-void require_within(const char* name, double number, Interval allowed);
+[[noreturn]] void refuse_outside(const char* name, double number, const Interval& allowed);
+
+inline void require_within(const char* name, double number, const Interval& allowed) {
+  if (!(number > allowed.low || (allowed.holds_low && number == allowed.low)) ||
+      !(number < allowed.high || (allowed.holds_high && number == allowed.high)))
+    refuse_outside(name, number, allowed);
+}
 
 // A real number for each row. Those on the host must lie in their interval.
 class RealArgument {

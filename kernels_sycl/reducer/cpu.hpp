@@ -27,6 +27,7 @@ struct CpuKernel {
   SA_INLINE void walk(Index nth, bool labels, Advance advance, Visit visit) const {
     const Range tile = job.segments.tile_range(nth);
     SegmentCursor cursor(job.segments, nth);
+    if (job.only_opens && job.segments.length) cursor.pass_equal();
     for (bool is_closed = true; is_closed;) {
       [[clang::always_inline]] is_closed = advance(cursor);
       const Range range = is_closed ? cursor.range() : Range{cursor.range().end, tile.end};

@@ -106,18 +106,25 @@ struct ScanColumn : ScanKernel<Op> {
     const typename Op::Word* plain = elements.plain_values();
     SegmentCursor cursor(job.segments, solo.id());
     Value carry = this->template carried<1>(solo.id(), 0, 1);
-    const auto scan_short = [&](Index, Range range) {
+    // The copies stay in registers, whatever the stores may alias.
+    const auto scan_short = [&, op = op, is_exclusive = step.is_exclusive,
+                             results = static_cast<Op::Number*>(job.results)](Index, Range range) {
       Value sum = carry = identity_of<Op, 1>();
 #pragma unroll 1
       for (Index i = range.begin; i < range.end; ++i) {
         const Value value = op.lift(plain[i], {Kind::kFloat, sizeof *plain}, plain[i]);
         const Value earlier = std::exchange(sum, op(sum, value));
-        static_cast<Op::Number*>(job.results)[i] =
-            op.finished(choose(step.is_exclusive, earlier, sum), {0, !step.is_exclusive});
+        results[i] = op.finished(choose(is_exclusive, earlier, sum), {0, !is_exclusive});
       }
     };
     const Index few = plain && op.is_native ? CpuKernel<Op>::kFewElements : -1;
     for (bool is_closed = true; is_closed; carry = identity_of<Op, 1>()) {
+      if (const Index length = job.segments.length;
+          length && length <= few && cursor.range().end >= tile.begin) {
+        for (Range rest = cursor.pass_equal(); rest.size() > 0; rest.begin += length)
+            [[clang::always_inline]]
+          scan_short(0, {rest.begin, rest.begin + length});
+      }
       is_closed = cursor.advance_past(few, scan_short);
       const Range range =
           is_closed ? cursor.range() : Range{cursor.range().end, std::min(tile.end, inside.end)};

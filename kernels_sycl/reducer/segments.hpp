@@ -209,6 +209,13 @@ class SegmentCursor {
     return is_closed;
   }
 
+  // If all are equally long: passes over those that are left, and gives their elements.
+  SA_INLINE Range pass_equal() {
+    const Range passed{range_.end, stop_ * segments_.length};
+    segment_ = stop_ - 1, range_.end = passed.end;
+    return passed;
+  }
+
   SA_INLINE Index segment() const { return segment_; }
   SA_INLINE Range range() const { return range_; }
 
