@@ -56,11 +56,8 @@ def as_dpnp(array: Any) -> Any:
 
 
 def order_of(queue: Any) -> Any:
-    """The compiled object that lists the queue's pending events, or None once it has none."""
-    if _ORDER_MANAGER is None:
-        queue.wait()
-        return None
-    return _ORDER_MANAGER[queue]._state
+    """The compiled object that lists the queue's pending events, or None if nothing does."""
+    return None if _ORDER_MANAGER is None else _ORDER_MANAGER[queue]._state
 
 
 def start_ordering(queue: Any) -> None:
@@ -77,14 +74,16 @@ def start_ordering(queue: Any) -> None:
 
 def pending_events(queue: Any) -> list[Any]:
     """The work on `queue` that dpnp has yet to see finished."""
-    order = order_of(queue)
-    return order.get_submitted_events() if order else []
+    if order := order_of(queue):
+        return list(order.get_submitted_events())
+    queue.wait()
+    return []
 
 
 def finish(queue: Any) -> None:
     """Waits for that work, and for the host tasks that keep its arrays alive."""
     order = order_of(queue)
-    for event in [*order.get_submitted_events(), *order.get_host_task_events()] if order else []:
+    for event in [*pending_events(queue), *(order.get_host_task_events() if order else [])]:
         event.wait()
 
 

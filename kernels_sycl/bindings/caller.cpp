@@ -197,7 +197,9 @@ class PythonCaller : public Caller {
     place_ = &place;
     if (order_ && !order_.is_none()) order_after_pending(chain, order_);
     if (holds_anything() && !is_capturing()) release_finished();
+    const bool is_unordered = order_.is_none();
     thread_ = PyEval_SaveThread();
+    if (is_unordered) wait_for_queue(chain);
     return {&chain, place.on_host, place.addresses_host};
   }
 

@@ -40,6 +40,13 @@ template <class To, class Values>
 SA_INLINE Like<To, Values> convert_lanes(Values values) {
   if constexpr (kLanesIn<Values> == 1) {
     return static_cast<To>(values);
+#ifdef SA_ONEAPI_2024
+  } else if constexpr (std::is_floating_point_v<To> && sizeof(values[0]) == 8) {
+    // In SSE code, that release's CPU driver gets the upper lanes of such integers wrong.
+    Like<To, Values> converted;
+    converted.lo = convert_lanes<To>(values.lo), converted.hi = convert_lanes<To>(values.hi);
+    return converted;
+#endif
   } else {
     return __builtin_convertvector(values, Like<To, Values>);
   }

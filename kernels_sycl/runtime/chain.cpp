@@ -76,6 +76,12 @@ sycl::event Chain::last_event() {
   return last_;
 }
 
+// The CPU's driver of 2024 can crash if another thread submits meanwhile.
+void Chain::wait_for_queue() {
+  const std::lock_guard alone(submit_mutex_);
+  queue.wait();
+}
+
 std::shared_ptr<Chain> share_queue(const sycl::queue& queue) {
   return std::make_shared<Chain>(queue, false);
 }
@@ -128,6 +134,10 @@ void wait(Chain& chain) {
     chain.borrowed ? chain.queue.wait_and_throw()
                    : wait_for(chain.last_event(), chain.device.handle);
   });
+}
+
+void wait_for_queue(Chain& chain) {
+  chain.device.attempt([&] { chain.wait_for_queue(); });
 }
 
 Memory allocate(Chain& chain, std::size_t bytes, Usm usm) {

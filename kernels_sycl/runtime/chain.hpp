@@ -33,6 +33,8 @@ bool is_on_device_of(const Chain& chain, const sycl::queue& queue);
 void order_after(Chain& chain, const sycl::event& event);
 void with_last_event(Chain& chain, const std::function<void(sycl::event&)>& use);
 void wait(Chain& chain);
+// For all that is on a shared queue, whoever submitted it.
+void wait_for_queue(Chain& chain);
 
 // Whatever must live as long as some steps. It is let go with no lock held.
 using Held = std::shared_ptr<void>;

@@ -15,6 +15,7 @@ class Chain : public std::enable_shared_from_this<Chain> {
   void submit(const std::function<void(sycl::handler&)>& enqueue);
   void order_after(const sycl::event& event);
   sycl::event last_event();
+  void wait_for_queue();
 
   static inline std::atomic<u64> opened{0};
   const u64 id = ++opened;

@@ -1,5 +1,6 @@
 """What must be settled before the kernels load: the right SYCL runtime, and its drivers."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -80,8 +81,18 @@ def require_matching(runtime: Path | None) -> None:
     )
 
 
+def _name_the_processor() -> None:
+    """To the CPU's driver of 2024. For one that it does not know it makes SSE code, and badly."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    if "avx2" in flags:
+        name = "skx" if "avx512vl" in flags else "core-avx2"
+        os.environ.setdefault("CL_CONFIG_CPU_TARGET_ARCH", name)
+
+
 def prepare() -> None:
     global came_too_late
+    if ONEAPI == "2024.2":
+        _name_the_processor()
     try:
         import dpctl  # noqa: F401  (it loads the runtime)
     except ImportError as error:
