@@ -33,6 +33,10 @@ def _restore() -> None:
         delattr(owner, name) if original is _ABSENT else setattr(owner, name, original)
 
 
+def is_possible() -> bool:
+    return tuple(map(int, importlib.import_module("dpnp").__version__.split(".")[:2])) >= (0, 19)
+
+
 def patch_dpnp() -> Patch:
     """Make dpnp's sorts, searches, sets, histograms, scans, quantiles and `x[mask]` run ours.
 
@@ -48,6 +52,9 @@ def patch_dpnp() -> Patch:
         ...     print(dpnp.percentile(dpnp.asarray([4.0, 1.0, 2.0]), 75).item())
         3.0
     """
+    if not is_possible():
+        found = importlib.import_module("dpnp").__version__
+        raise RuntimeError(f"patch_dpnp needs dpnp 0.19 or later, not {found}")
     # The import takes dpnp's, which a program without dpnp should not pay for.
     replacements = importlib.import_module(".routes", __name__).replacements
     with _lock:

@@ -83,8 +83,6 @@ def _indexing(theirs: Function) -> Function:
 
 def replacements() -> dict[tuple[Any, str], Function]:
     """dpnp's methods call the functions of its module, so they need no patch of their own."""
-    if tuple(map(int, dpnp.__version__.split(".")[:2])) < (0, 19):
-        raise RuntimeError(f"patch_dpnp needs dpnp 0.19 or later, not {dpnp.__version__}")
     found = {(dpnp.ndarray, "__getitem__"): _indexing(dpnp.ndarray.__getitem__)}
     for name in numpy_names.__all__:
         if theirs := getattr(dpnp, name, None):
