@@ -5,6 +5,8 @@ BIN := $(VENV)/bin
 SOURCES := CMakeLists.txt pyproject.toml $(wildcard build_support/*.py*) sycl_algos/_system/drivers.py \
     $(shell find kernels_sycl plugin -type f)
 CPP := $(shell find kernels_sycl plugin bench checks tests -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
+# Later releases need NumPy 2, and do not tell pip so.
+TEST_PINS := $(if $(filter 2024,$(RELEASE)),'pyarrow<26')
 # The name changes with the targets, so asking for others builds again.
 INSTALLED := $(VENV)/.installed-$(firstword $(shell echo '$(SYCL_ALGOS_TARGETS)' | cksum))
 
@@ -72,7 +74,7 @@ $(INSTALLED): $(SOURCES) | $(BIN)/python
 	$(BIN)/pip install -r $(VENV)/dependencies.txt
 	$(BIN)/python -m build_support.toolchain
 	@# Verbose pip shows each step of the build.
-	$(BIN)/pip install --verbose --no-build-isolation --editable '.[test]'
+	$(BIN)/pip install --verbose --no-build-isolation --editable '.[test]' $(TEST_PINS)
 	rm -f $(VENV)/.installed-*
 	touch $@
 

@@ -64,6 +64,7 @@ def pytest_configure(config):
     for group, meaning in OPTIONAL_GROUPS.items():
         config.addinivalue_line("markers", f"{group}: {meaning}")
     config.addinivalue_line("markers", "fp64: skipped on a device without float64")
+    config.addinivalue_line("markers", "numpy_2: skipped with an older NumPy, whose results differ")
     config.addinivalue_line("markers", "sanitized: worth running under a memory checker too")
     try:
         queue = arrays.queue_for(config.getoption("--device"))
@@ -88,6 +89,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("numpy_2"):
+        pytest.importorskip("numpy", "2")
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     dtypes = [parameters[name] for name in ("dtype", "source") if name in parameters]
     on_device = not {"up", "front", "dpnp"}.isdisjoint(item.fixturenames)

@@ -20,6 +20,12 @@ def python(*arguments, launcher=(), timeout=900, **environment):
     )
 
 
+def ended_quietly(process):
+    """The CPU's driver of 2024 warns of any processor that is newer than itself."""
+    said = process.stderr.replace("SYCL CPU RT Warning: Unknown host CPU.\n", "")
+    assert (process.returncode, said) == (0, ""), process
+
+
 def succeeded(process):
     assert process.returncode == 0, process.stdout + process.stderr[-3000:]
     return process.stdout

@@ -1,7 +1,7 @@
 """The sampler's contract in float64, and batches of mixed requests."""
 
 import numpy as np
-from oracles import by_value
+from oracles import by_value, possible
 from recorded import map_arrays
 
 inf = np.inf
@@ -88,12 +88,16 @@ def grid(rng, shape, spread=3):
     return np.round(256 * spread * rng.standard_normal(shape, np.float32)) / 256
 
 
+def reals(rng, choices, rows):
+    return rng.choice(choices, rows).astype(possible("f4", "f8")[-1])
+
+
 def mixed_filters(rng, rows):
     return {
-        "temperature": rng.choice([1, 1, 0.6, 2, 0], rows),
+        "temperature": reals(rng, [1, 1, 0.6, 2, 0], rows),
         "top_k": rng.choice([0, 0, 0, 1, 3, 50, 900], rows),
-        "top_p": rng.choice([1, 1, 0.9, 0.9, 0.5, 0], rows),
-        "min_p": rng.choice([0, 0, 0, 0.1, 1e-3], rows),
+        "top_p": reals(rng, [1, 1, 0.9, 0.9, 0.5, 0], rows),
+        "min_p": reals(rng, [0, 0, 0, 0.1, 1e-3], rows),
     }
 
 
@@ -109,7 +113,7 @@ def mixed_requests(rng, rows, tokens, listed=40):
         "bias": (some(9), grid(rng, (rows, 9)) * rng.integers(0, 2, (rows, 9), "i1")),
         "prompt": some(listed).astype("i4"),
         "generated": some(listed),
-        "repetition_penalty": rng.choice([1, 2, 0.5], rows),
-        "presence_penalty": rng.choice([0, 0.5, -2], rows),
-        "frequency_penalty": rng.choice([0, 0.25, -(2.0**-8)], rows),
+        "repetition_penalty": reals(rng, [1, 2, 0.5], rows),
+        "presence_penalty": reals(rng, [0, 0.5, -2], rows),
+        "frequency_penalty": reals(rng, [0, 0.25, -(2.0**-8)], rows),
     }

@@ -7,6 +7,7 @@ from processes import ROOT, python, succeeded
 from bench import results
 from bench.harness import Bench, WrongResult
 from bench.suites import sort, top_k
+from sycl_algos import _patch
 
 STORED = ROOT / "tests/data/results_format_1"
 
@@ -67,10 +68,10 @@ def test_a_small_run(queue, tmp_path):
         *["training"] * bool(Bench(queue, 256).torch),
         "groups",
         "tables",
-        "queries",
+        *["queries"] * queue.sycl_device.has_aspect_fp64,
         "bounds",
         "libraries",
-        *["patch"] * bool(Bench(queue, 256).dpnp),
+        *["patch"] * bool(Bench(queue, 256).dpnp and _patch.is_possible()),
         "overhead",
         *["sizes", "shapes"] * bool(Bench(queue, 256).torch),
     ]

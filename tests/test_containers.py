@@ -115,7 +115,7 @@ def test_what_would_be_misread_is_refused(queue, kind):
 @pytest.mark.parametrize("kind", READ)
 def test_what_numpy_reads_exactly_is_taken(queue, kind):
     given, meant = READ[kind]
-    assert_same(sa.sort(given, axis=None, device=queue), np.sort(meant, axis=None))
+    assert_same(sa.sort(given, axis=None, device=queue), np.sort(meant, axis=None, kind="stable"))
 
 
 def test_each_key_column_is_checked(queue):

@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from oracles import Device
 from processes import ROOT, python, succeeded
 
 from sycl_algos._system.selftest import selftest
@@ -52,6 +53,8 @@ def test_the_selftest_passes_and_reaches_every_kernel(selector, launches, use_fa
         *re.findall(r'\(\s*launcher,\s*"(\w+)"', sources),
     }
     unreached = set() if "nvidia" in families else set(NVIDIA_ONLY)
+    if not Device.has_fp64:
+        unreached |= {"bins.parts", "bins.join", "histogram.equal_edges"}
     if "cpu" not in families:
         unreached |= set(re.findall(r'launch<Solo>\(\s*launcher,\s*"([\w.]+)"', sources))
         unreached |= {"top_k.pieces_alone", "top_k.rows_alone"}

@@ -6,6 +6,8 @@ import re
 import pytest
 from processes import ROOT, python, succeeded
 
+from sycl_algos._system.startup import ONEAPI
+
 pytestmark = pytest.mark.usefixtures("dpnp")
 
 TEXT = "Straße the cat\nthe dog and THE cat\n"
@@ -101,6 +103,8 @@ def test_the_code_in_the_manual(with_torch):
     runner = doctest.DocTestRunner()
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         blocks = re.findall(r"```pycon\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+        if ONEAPI == "2024.2":
+            blocks = [block for block in blocks if "patch_dpnp" not in block]
         chosen = "\n".join(block for block in blocks if ("import torch" in block) == with_torch)
         runner.run(doctest.DocTestParser().get_doctest(chosen, {}, page.name, str(page), 0))
     assert runner.failures == 0

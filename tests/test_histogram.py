@@ -19,6 +19,7 @@ def counted(keys, edges, weights=None):
     return np.bincount(bins[inside], None if weights is None else weights[inside], len(edges) - 1)
 
 
+@pytest.mark.numpy_2
 @pytest.mark.parametrize("kind", ["f2", "f4", "f8"])
 @pytest.mark.parametrize("bins", [1, 7, 100])
 def test_values_on_and_beside_numpy_s_edges(rng, queue, kind, bins):

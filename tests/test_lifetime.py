@@ -1,7 +1,7 @@
 """Exits, forks and long runs of a process that makes calls."""
 
 import pytest
-from processes import python, succeeded
+from processes import ended_quietly, python, succeeded
 
 START = """
 import os, sys, threading, time, numpy as np, sycl_algos as sa
@@ -45,8 +45,7 @@ for _ in range(3):
 time.sleep(0.1)
 """
     for size in (10, 2**12, 2**20):
-        process = python("-c", program, selector, size)
-        assert (process.returncode, process.stderr) == (0, "")
+        ended_quietly(python("-c", program, selector, size))
 
 
 def test_an_exit_handler_may_still_make_a_call(selector):

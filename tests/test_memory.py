@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from oracles import assert_same, offsets_of
+from oracles import Device, assert_same, offsets_of
 from pools import attempts
 from processes import python, succeeded
 
@@ -112,6 +112,8 @@ def test_what_sorts_first_stays_within_its_scratch_limit(pool, family, up, rng):
 
 @pytest.mark.parametrize("groups", [100, 2000])
 def test_bins_stay_within_the_reductions_limit(pool, family, up, rng, groups):
+    if family == "cpu" and not Device.has_fp64:
+        pytest.skip("the CPU's bins are float64")
     keys, values = up(rng.integers(0, groups, LARGE, "i2")), up(np.ones(LARGE, "f4"))
     asked = [(values, op) for op in ("sum", "mean", "max")]
     used = pool.scratch(lambda: sa.aggregate(keys, asked, where=keys))[0]

@@ -85,6 +85,7 @@ def parts(result):
 
 
 @pytest.mark.fp64
+@pytest.mark.numpy_2
 @pytest.mark.parametrize(("name", "arguments", "options"), CALLS)
 def test_the_result_is_numpy_s(put, name, arguments, options):
     def own(given):

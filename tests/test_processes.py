@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from processes import python, succeeded
+from processes import ended_quietly, python, succeeded
 
 from sycl_algos._system import startup
 
@@ -103,8 +103,7 @@ queue = arrays.queue_for("{selector}")
 results = [sa.sort(arrays.upload(np.arange(2**22), queue)) for _ in range(2)]
 sa.top_k(results[0], 5)
 """
-    process = python("-c", program)
-    assert (process.returncode, process.stderr) == (0, "")
+    ended_quietly(python("-c", program))
 
 
 @pytest.mark.parametrize("step", [1, 2], ids=["contiguous", "strided"])

@@ -28,7 +28,7 @@ def check_docstrings(module):
 def test_each_has_its_arguments_its_result_and_an_example_that_runs(module):
     """In a process of its own, since importing `mpi` starts MPI."""
     if module == "sycl_algos":
-        pytest.importorskip("dpnp")
+        pytest.importorskip("dpnp", "0.19")
     imports = "import sys; sys.path[:0] = ['tests']; from test_reference import check_docstrings"
     succeeded(python("-c", f"{imports}; check_docstrings('{module}')"))
 

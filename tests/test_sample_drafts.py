@@ -76,7 +76,13 @@ def test_the_rule(up, rng, tokens, k, of_draft):
 
 @pytest.mark.parametrize(
     ("dtype", "of_draft"),
-    [("f2", "f2"), (BFLOAT16, BFLOAT16), (BFLOAT16, "f4"), ("f8", "f8"), ("f4", "f8")],
+    [
+        ("f2", "f2"),
+        (BFLOAT16, BFLOAT16),
+        (BFLOAT16, "f4"),
+        ("f8", "f8"),
+        pytest.param("f4", "f8", marks=pytest.mark.fp64),
+    ],
     ids=str,
 )
 def test_each_dtype(up, rng, dtype, of_draft):

@@ -57,7 +57,7 @@ def test_each_array_alone(up, rng, tokens, names):
 
 def test_histories_of_128k_tokens(up, rng):
     options = mixed_requests(rng, 8, 128256, 2**17)
-    options["frequency_penalty"] = np.full(8, 2.0**-8)
+    options["frequency_penalty"] = np.full(8, 2.0**-8, "f4")
     check(up, rng, grid(rng, (8, 128256), 1), options)
 
 

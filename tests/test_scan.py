@@ -95,7 +95,9 @@ def never_steps_down(sums, offsets, values):
 
 
 @pytest.mark.parametrize("columns", [(), (3,)], ids=str)
-@pytest.mark.parametrize("dtype", ["f2", BFLOAT16, "f4", "f8"], ids=str)
+@pytest.mark.parametrize(
+    "dtype", ["f2", BFLOAT16, "f4", pytest.param("f8", marks=pytest.mark.fp64)], ids=str
+)
 def test_a_sum_never_steps_down_before_a_negative_element(queue, rng, dtype, columns):
     count = 1_200_000 // (4 if columns else 1)
     ragged = offsets_of([5, 4090, 1, 70_000, 0, 33, count - 74_129])

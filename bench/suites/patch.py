@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import sycl_algos as sa
+from sycl_algos import _patch
 
 from ..arrays import Array
 from ..data import generator
@@ -104,7 +105,7 @@ def running(bench: Bench, script: Path) -> Iterator[Contender]:
 
 
 def cases(bench: Bench) -> Iterator[Case]:
-    if not bench.dpnp:
+    if not (bench.dpnp and _patch.is_possible()):
         return
     for power in (10, 16, 22) if bench.shrink == 1 else (22,):
         for name in CALLS:

@@ -93,7 +93,7 @@ def on_a_matrix(bench: Bench, job: str) -> Iterator[Contender]:
 
 def cases(bench: Bench) -> Iterator[Case]:
     """The peers also give the right results, so there is no case without them."""
-    if not (bench.on_cpu or bench.cupy):
+    if not (bench.on_cpu or bench.cupy) or not bench.queue.sycl_device.has_aspect_fp64:
         return
     for name, query in QUERIES.items() if optional("polars") else ():
         yield Case(name, functools.partial(querying, bench, query))
