@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from oracles import KEY_DTYPES, assert_same, by_value, host, hostile, is_float
 
@@ -134,6 +133,7 @@ def test_covariance_beside_a_large_mean(rng, up, dtype):
     x[::50], y[::70] = np.nan, np.nan
     pair = up(x), up(y)
     found = sa.aggregate(up(keys), [(pair, "cov"), (pair, "corr")], skipna=True, ddof=1).values
+    pl = pytest.importorskip("polars")
     frame = pl.DataFrame(
         {"k": keys, "x": x.astype("f8") - 1e5, "y": y.astype("f8") + 3e4}
     ).drop_nans()

@@ -3,7 +3,6 @@ import itertools
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from oracles import KEY_DTYPES, assert_same, by_value, exactly, hostile, is_float
 
@@ -65,6 +64,8 @@ def test_times_match_and_so_does_nat(queue):
 
 
 def test_pandas_and_polars_agree(rng, queue):
+    pl = pytest.importorskip("polars")
+
     def table(rows, name):
         floats = rng.choice([0.0, -0.0, np.nan, 1.5], rows)
         return {"a": rng.integers(0, 90, rows), "b": floats, name: np.arange(rows)}
