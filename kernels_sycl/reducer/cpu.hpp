@@ -33,6 +33,8 @@ struct CpuKernel {
       const Range range = is_closed ? cursor.range() : Range{cursor.range().end, tile.end};
       if (is_closed && labels) job.segments.labels.write(cursor.segment(), range);
       if (!job.results || (is_closed && job.only_opens)) continue;
+      // Within a loop over columns, the CPU's driver of 2024 would divide before it tests for 0.
+      const Index row = job.segments.row_of(cursor.segment());
       [[clang::always_inline]] visit(
           Range{std::max(range.begin, tile.begin), range.end},
           [&](Range columns, const auto* values) __attribute__((always_inline)) {
@@ -40,16 +42,14 @@ struct CpuKernel {
             Index column = columns.begin;
             if (kEach > 1 && is_closed && range.begin >= tile.begin && op.is_native &&
                 !job.combines && !job.segments.slots.data) {
-              auto* row = static_cast<Op::Number*>(job.results) +
-                          job.segments.row_of(cursor.segment()) * job.row_size;
+              auto* to = static_cast<Op::Number*>(job.results) + row * job.row_size;
               for (; column + kEach <= columns.end; column += kEach)
-                store_lanes(row + column, op.finished(*values++, range));
+                store_lanes(to + column, op.finished(*values++, range));
             }
 #pragma unroll 1
             for (; column < columns.end; column += kEach, ++values) {
               const int count = std::min<Index>(columns.end - column, kEach);
-              is_closed ? job.finish(op, nth, column, job.segments.row_of(cursor.segment()), range,
-                                     *values, count)
+              is_closed ? job.finish(op, nth, column, row, range, *values, count)
                         : job.template leave<Op>(job.tails, nth, column, *values, count);
             }
           });

@@ -104,12 +104,11 @@ struct Segments {
   Labels labels;
   Indices slots;  // if not null, the row of the results that each element's run goes to
   Index slot_count;
-  // See Partition. It is never 0, since the CPU's driver of 2024 may divide before it tests.
-  u32 batch = 1;
+  u32 batch = 0;  // see Partition
   u32 batches = 0;
 
   void take_batches(const Partition& partition) {
-    batch = std::max(partition.batch, 1u), batches = partition.count / batch;
+    if ((batch = partition.batch)) batches = partition.count / batch;
   }
 
   SA_INLINE Range tile_range(Index nth) const { return block_of(nth, tile, elements); }
@@ -131,7 +130,7 @@ struct Segments {
   }
 
   SA_INLINE Index row_of(Index segment) const {
-    return batch > 1 ? u32(segment) % batch * batches + u32(segment) / batch : segment;
+    return batch ? u32(segment) % batch * batches + u32(segment) / batch : segment;
   }
 
   // The row of the results, or -1 for none.
