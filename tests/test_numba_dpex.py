@@ -66,7 +66,9 @@ def test_between_two_kernels_on_one_queue_with_no_copy(queue, launches, monkeypa
     numba_dpex.call_kernel(consume, numba_dpex.Range(result.size), result, doubled)
     held.wait()
     assert_same(dpnp.asnumpy(doubled), 2 * expected.astype("i8"))
-    assert "copy" not in {launch["kernel"] for launch in launches()}
+    copies = [each["kernel"] for each in launches() if each["kernel"] in ("copy", "upload")]
+    # Bins upload the short table that describes their work.
+    assert copies == ["upload"] * (name in ("groupby_reduce", "unique_all"))
 
 
 def test_the_example():
