@@ -73,7 +73,7 @@ def start_ordering(queue: Any) -> None:
 
 
 def pending_events(queue: Any) -> list[Any]:
-    """The work on `queue` that dpnp has yet to see finished."""
+    """The work on `queue` that dpnp has yet to see finished. If nothing lists it, this waits."""
     if order := order_of(queue):
         return list(order.get_submitted_events())
     queue.wait()
