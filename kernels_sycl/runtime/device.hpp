@@ -37,6 +37,11 @@ class Device {
   // rightly.
   const bool miscompiles_gpu_kernels;
   Pool pool;
+  // Host memory that a kernel can write, made at its first use. One download at a time holds it.
+  struct {
+    std::mutex mutex;
+    u8* data = nullptr;
+  } mailbox;
   bool is_lost = false;  // to a fork
 
  private:

@@ -9,7 +9,7 @@ namespace {
 // Another library's allocator costs as much as half a launch, so small blocks share one request.
 constexpr std::size_t kSmallestArena = 512 << 10, kLargestInArena = 512 << 10, kBlocksInArena = 4;
 
-constexpr Index kTransferBlock = 1 << 20;
+constexpr Index kTransferBlock = 1 << 20, kMailboxBytes = 256;
 constexpr std::size_t kMostFilledByKernel = 1 << 20;
 
 }  // namespace
@@ -102,6 +102,23 @@ void Launcher::transfer(void* to, const void* from, std::size_t bytes) {
 void Launcher::transfer_and_wait(void* to, const void* from, std::size_t bytes) {
   transfer(to, from, bytes);
   wait(chain_);
+}
+
+// A kernel can be launched early, and so delivers a few bytes sooner than the driver's copy.
+bool Launcher::download_by_kernel(void* to, const void* from, Index bytes) {
+  if (family_ != Family::kNvidia || bytes > kMailboxBytes) return false;
+  Device& device = chain_.device;
+  const std::unique_lock lock(device.mailbox.mutex, std::try_to_lock);
+  if (!lock) return false;
+  u8*& mailbox = device.mailbox.data;
+  if (!mailbox)
+    mailbox = device.attempt([&] { return sycl::malloc_host<u8>(kMailboxBytes, device.context); });
+  if (!mailbox) return false;
+  for_each(*this, "download", bytes,
+           [=](Index i) { mailbox[i] = static_cast<const u8*>(from)[i]; });
+  wait(chain_);
+  std::copy_n(mailbox, bytes, static_cast<u8*>(to));
+  return true;
 }
 
 }  // namespace sa

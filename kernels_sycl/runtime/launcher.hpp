@@ -114,11 +114,12 @@ class Launcher {
 
   void transfer_and_wait(void* to, const void* from, std::size_t bytes);
 
-  // Waits.
+  // From memory that the device addresses. It waits.
   template <class T>
   std::vector<T> download(const T* data, Index count) {
     std::vector<T> host(count);
-    transfer_and_wait(host.data(), data, count * sizeof(T));
+    if (!download_by_kernel(host.data(), data, count * sizeof(T)))
+      transfer_and_wait(host.data(), data, count * sizeof(T));
     return host;
   }
 
@@ -128,6 +129,7 @@ class Launcher {
   KernelLimits limits(const sycl::kernel_id& kernel, bool is_solo) const;
 
  private:
+  bool download_by_kernel(void* to, const void* from, Index bytes);
   std::byte* take(std::size_t bytes);
   std::byte* find_room(std::size_t bytes);
 
