@@ -173,7 +173,7 @@ struct ScanColumns : ScanKernel<Op> {
   static constexpr int kLanes =
       kOnGpu ? lanes_across(sizeof(typename Op::Value)) : CpuKernel<Op>::kLanes;
   static constexpr int kStrip = kOnGpu ? kLanes : 128, kVectors = kStrip / kLanes, kBranch = 64;
-  static constexpr int kMaxGroupSize = 128, kResidentGroups = 4;
+  static constexpr int kMaxGroupSize = 128, kResidentGroups = 4, kRowsAhead = 4;
   using Elements = Reader<Op, kLanes, kOnGpu>;
 
   Range tiles;
@@ -222,6 +222,16 @@ struct ScanColumns : ScanKernel<Op> {
       if constexpr (!kOnGpu) {
         stop = std::min(
             {(first | (together - 1)) + 1, tile.end, is_closed ? cursor.range().end : inside.end});
+      }
+      // The processor does not foresee a strip's short rows.
+      if (plain && strips > 1) {
+#pragma unroll 1
+        for (Index row = first + kRowsAhead; row < std::min(stop + kRowsAhead, tile.end); ++row) {
+          const int bytes = columns.size() * sizeof *plain;
+          prefetch(plain + row * source.row_stride + columns.begin, bytes);
+          prefetch(static_cast<Op::Number*>(job.results) + row * job.row_size + columns.begin,
+                   bytes);
+        }
       }
       for_each_vector([&](int v, Index column, int count) {
         if (begins) carries[v] = totals[v] = branches[v] = identity, negatives[v] = 0;
