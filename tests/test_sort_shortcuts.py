@@ -95,7 +95,7 @@ def test_short_rows_on_the_cpu(use_family, up, rng, dtype):
 @pytest.mark.parametrize(("comparisons", "ways"), [(2**14, 4), (2**14, 13), (2**20, 16)])
 def test_few_keys_are_counted_and_merged(tune, up, rng, launches, dtype, comparisons, ways):
     numbers = {"few_keys_per_unit": 4096, "comparisons_per_unit": comparisons, "most_ways": ways}
-    tune({f"sort.{name}": number for name, number in numbers.items()})
+    tune({"sort.light_row": 256} | {f"sort.{name}": number for name, number in numbers.items()})
     for shape in [(1, 257), (3, 1025), (1, 1024), (2, 2047), (1, 4096)]:
         for keys in hostile(rng, shape, dtype), rng.integers(0, 2, shape).astype(dtype):
             order = stable_order(keys, descending=True)
@@ -117,6 +117,48 @@ def test_few_values_and_one_that_no_sample_sees(use_family, up, rng, dtype, stra
         if stray is not None:
             keys[stray] = 4001
         check(up, keys)
+
+
+@pytest.mark.parametrize("dtype", KEY_DTYPES, ids=str)
+def test_rows_of_few_values_in_the_cache(use_family, up, rng, dtype):
+    """Some rows have keys that one digit cannot tell apart, or equal keys with other bits."""
+    use_family("cpu")
+    for length in (4096, 5003):
+        keys = hostile(rng, (12, length), dtype)
+        for row in range(10):
+            keys[row] = rng.choice(keys[row, : 1 + row**2], length)
+        keys[1, -1] = keys[11, 0]
+        stored, view = storable(keys)
+        order = stable_order(keys, descending=True)
+        assert_same(sa.argsort(up(stored), descending=True, **view), order)
+        for values in hostile(rng, keys.shape, "i8"), hostile(rng, keys.shape, "u1"):
+            pair = up(stored), up(values)
+            sa.sort_by_key(*pair, descending=True, out=pair, **view)
+            for found, given in zip(pair, (stored, values), strict=True):
+                assert_same(found, np.take_along_axis(given, order, -1))
+
+
+def test_few_values_by_some_of_their_bits(use_family, up, rng):
+    use_family("cpu")
+    keys = rng.integers(0, 9, (2, 5000), "u4") << 8
+    keys[1] += rng.integers(0, 2, 5000, "u4")
+    order = np.argsort(keys >> 8, kind="stable")
+    assert_same(sa.sort(up(keys), begin_bit=8), np.take_along_axis(keys, order, -1))
+
+
+def test_long_buckets_with_one_value_beside_others_with_two(use_family, up, rng):
+    use_family("cpu")
+    check(up, rng.choice([-(2**60), 5, 6, 2**40, 2**60], 1_000_003))
+
+
+@pytest.mark.parametrize("family", ["gpu"], indirect=True)
+@pytest.mark.parametrize("light_keys", [1, 2**16])
+def test_rows_in_local_memory_with_few_or_many_keys_to_an_item(tune, up, rng, launches, light_keys):
+    tune({"sort.light_keys_per_unit": light_keys, "sort.few_keys_per_unit": 1})
+    for length in (257, *around(1024, 4096)):
+        keys = hostile(rng, (5, length), "f4")
+        assert_same(sa.argsort(up(keys)), stable_order(keys))
+    assert {each["kernel"] for each in launches()} == {"sort.local_rows"}
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "i4", "f4", "u8", "f8"])

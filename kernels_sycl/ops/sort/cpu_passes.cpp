@@ -46,6 +46,7 @@ struct CountDigitsAlone {
     if (chunk >= pass.tiling.counts().chunks || !pass.counts()) return;
     const LongRow row = pass.tiling.row(pass.tiling.row_of_chunk(chunk));
     const Range tile = pass.tiling.tile_range(row, chunk - row.first_chunk);
+    if (!pass.plans() && pass.stays(row)) return;
     const Bits* keys = static_cast<const Bits*>(pass.counted_keys());
     counts.clear(solo);
 
@@ -55,6 +56,7 @@ struct CountDigitsAlone {
     // For such buckets, what counts is whether a key differs from its bucket's.
     const u64* expected = pass.buckets && pass.buckets->look_pure ? pass.buckets->images : nullptr;
     u64 strays = 0;
+    u8* const noted = pass.digits;
     with_digits<Image>(pass, [&](auto digits_of) {
       Index i = tile.begin;
       Batch<Image> differing = 0;
@@ -62,6 +64,7 @@ struct CountDigitsAlone {
         const auto images = image_of(load_batch<Image>(keys + i));
         differing |= images ^ reference;
         const auto digits = digits_of(images);
+        if (noted) store_lanes(noted + i, digits);
 #pragma unroll
         for (int j = 0; j < kBatch; ++j) counts.add(solo, digits[j], j % kTables);
         if (!expected) continue;
@@ -73,6 +76,7 @@ struct CountDigitsAlone {
         const Image image = image_of(Image{keys[i]});
         varying |= image ^ reference;
         counts.add(solo, digits_of(image));
+        if (noted) noted[i] = digits_of(image);
         if (expected) strays |= expected[digits_of(image)] ^ image;
       }
     });
@@ -120,6 +124,7 @@ struct ScatterAlone {
     if (chunk >= pass.tiling.counts().chunks || !pass.route.runs(pass.index)) return;
     const LongRow row = pass.tiling.row(pass.tiling.row_of_chunk(chunk));
     const Range tile = pass.tiling.tile_range(row, chunk - row.first_chunk);
+    if (pass.stays(row)) return;
     const Buffer from = pass.route.from(pass.index);
     Buffer to = pass.route.to(pass.index);
     if (pass.buckets && !pass.buckets->wants_keys) to.keys = nullptr;
@@ -139,6 +144,10 @@ struct ScatterAlone {
       if (has_one_digit) {  // whose keys would all wait for one counter
         const u32 slot = std::exchange(next[lowest], next[lowest] + count);
         for (int i = 0; i < count; i += kBatch) store_lanes(places + i, lane_numbers() + slot + i);
+      } else if (const u8* noted = pass.digits) {
+        in_batches(
+            count, [&](int i) { return noted[first + i]; },
+            [&](int i, u32 digit) { places[i] = next[digit]++; });
       } else {
         with_digits<Image>(pass, [&, image_of = order](auto digits_of) {
           int done = 0;

@@ -1,7 +1,6 @@
 // Rows that each fit the cache of one CPU work-item.
 #include "group/split.hpp"
-#include "ops/sort/cpu_cached.hpp"
-#include "ops/sort/job.hpp"
+#include "ops/sort/cpu_few_values.hpp"
 
 namespace sa {
 namespace {
@@ -27,7 +26,7 @@ struct SortCachedRows {
     turns.visit_mine(solo, [&](Index nth) {
       if (is_left && !is_left[nth / kBatch]) return;
       const Range row = job.rows.range(nth);
-      if (row.size() > capacity ||
+      if (row.size() > capacity || FewValues(job, row, counts).sort(mine) ||
           (is_bare && sort_bare(job, row, reinterpret_cast<Image*>(mine), counts)))
         return;
       Image low = kMax<Image>, high = 0;

@@ -161,10 +161,12 @@ struct SortTinyRows {
 };
 
 // A team takes a row through all its digits. Only images and indices move until the end.
-template <class Bits>
+template <class Bits, bool kIsLight = false>
 struct SortLocalRows {
   using Image = ImageOf<Bits>;
-  static constexpr TileTuning kTuning = sizeof(Bits) == 8 ? kWideLocalRows : kLocalRows;
+  static constexpr TileTuning kTuning = kIsLight            ? kLightLocalRows
+                                        : sizeof(Bits) == 8 ? kWideLocalRows
+                                                            : kLocalRows;
   static constexpr int kItems = kTuning.keys_per_item;
   static constexpr int kMaxGroupSize = kTuning.group_size;
   static constexpr int kResidentGroups = kTuning.resident_groups;
@@ -290,13 +292,23 @@ Index longest_local_row(const Launcher& launcher, const SortRequest& request) {
 void sort_local_rows(Launcher& launcher, const SortRequest& request, RowList list, Index longest) {
   if (list.most == 0) return;
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
-    using Kernel = SortLocalRows<Bits>;
-    const Kernel kernel{SortJob<Bits>(request), list};
-    const int size = kernel.size_for(launcher, longest);
-    const Index items =
-        launcher.tuning<GpuSortTuning>().local_items_per_unit * launcher.compute_units();
-    const Index groups = list.rows ? std::min<Index>(list.most, items / size) : list.most;
-    launch<Team>(launcher, "sort.local_rows", {groups, size}, kernel);
+    const auto tuning = launcher.tuning<GpuSortTuning>();
+    const auto launch_if_it_fits = [&]<class Kernel>(const Kernel& kernel) {
+      const int size = kernel.size_for(launcher, longest);
+      if (size * Kernel::kItems < longest) return false;
+      const Index items = tuning.local_items_per_unit * launcher.compute_units();
+      const Index groups = list.rows ? std::min<Index>(list.most, items / size) : list.most;
+      launch<Team>(launcher, "sort.local_rows", {groups, size}, kernel);
+      return true;
+    };
+    const SortJob<Bits> job(request);
+    // With fewer keys to an item, few rows are done sooner.
+    if constexpr (sizeof(Bits) == 4) {
+      if (list.most * longest <= tuning.light_keys_per_unit * launcher.compute_units() &&
+          launch_if_it_fits(SortLocalRows<Bits, true>{job, list}))
+        return;
+    }
+    launch_if_it_fits(SortLocalRows<Bits>{job, list});
   });
 }
 

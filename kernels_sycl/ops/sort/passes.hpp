@@ -127,6 +127,7 @@ struct Pass {
   u64* varying;         // [chunk]: the bits in which an image differs from its row's first
   LookBack look_back;
   Buckets* buckets;  // if not null, they give the digits
+  u8* digits;        // if not null, the count leaves each key's here for the scatter
   int begin_bit;
   u64 compared;  // a mask of the bits that count, once shifted down
 
@@ -157,12 +158,14 @@ struct Pass {
     plan.running = completed(running >> lowest << lowest, route.in_place);
     plan.all = running & ~plan.running ? completed(running, true) : 0;
     plan.again = 0;
-    // The CPU's buckets are sorted in place, and the long ones often hold one key each.
-    if constexpr (std::is_same_v<Group, Solo>) {
-      if (running == 0 && route.output.keys == route.input.keys &&
-          route.output.payload == route.input.payload)
-        plan.running = 0;
-    }
+  }
+
+  // After the first count. The CPU's buckets are sorted in place, and many hold one key each.
+  SA_INLINE bool stays(const LongRow& row) const {
+    if (route.output.keys != route.input.keys || route.output.payload != route.input.payload)
+      return false;
+    const u64* own = varying + row.first_chunk;
+    return std::all_of(own, own + tiling.chunks_in(row.range.size()), std::logical_not{});
   }
 
   SA_INLINE bool plans() const { return index == 0 && !route.is_again; }

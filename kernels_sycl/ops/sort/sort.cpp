@@ -66,7 +66,11 @@ Prepared prepare_on_gpu(Launcher& launcher, const SortRequest& request) {
   const int doublings = (request.payload.to != nullptr) + (request.bits() > 32);
   const Index few =
       std::min(tuning.few_keys_per_unit * launcher.compute_units() << doublings, kMostMerged);
-  if (!rows.ragged() && rows.elements() <= few) return prepare_few_keys(launcher, request);
+  const bool suits_light_teams =
+      request.order.dtype.bytes == 4 && rows.length <= tuning.light_row &&
+      rows.elements() >= tuning.fewest_light_keys_per_unit * launcher.compute_units();
+  if (!rows.ragged() && rows.elements() <= few && !suits_light_teams)
+    return prepare_few_keys(launcher, request);
   const Index local = std::max(tiny, longest_local_row(launcher, request));
   if (!rows.ragged()) {
     if (rows.length > local) return prepare_long_rows(launcher, request, {rows.count});

@@ -37,6 +37,7 @@ inline constexpr TileTuning kSettledRows{256, 8, 4};
 inline constexpr TileTuning kTinyRows{256, 4, 4};
 inline constexpr TileTuning kLocalRows{1024, 16, 1};
 inline constexpr TileTuning kWideLocalRows{1024, 8, 1};
+inline constexpr TileTuning kLightLocalRows{1024, 4, 1};
 
 // Of the runs that are sorted by counting.
 inline constexpr Index kShortestRun = 256, kLongestRunBytes = 16 << 10;
@@ -45,6 +46,7 @@ inline constexpr Index kMostMerged = 3 << 17;
 
 // Compiled into the CPU's kernels.
 inline constexpr Index kInsertionRow = 24;
+inline constexpr u32 kShortestFewValued = 4096;  // row that is tried as having few distinct keys
 inline constexpr Index kMovesPerKey = 4;  // that insertion may make after passes on the top digits
 
 inline constexpr u32 kCpuSortTile = 1 << 15;  // an upper bound: local memory may lower it
@@ -65,6 +67,11 @@ struct GpuSortTuning : Tuning {
   Index comparisons_per_unit = tuned("sort.comparisons_per_unit", 1 << 17, {1 << 14, 1 << 20});
   Index most_ways = tuned("sort.most_ways", 8, {4, 64});
   Index places_group_size = tuned("sort.places_group_size", 256, kGroupSize);
+  // Up to so many keys, the items that sort a row in local memory each hold fewer.
+  Index light_keys_per_unit = tuned("sort.light_keys_per_unit", 4096, {1, 1 << 16});
+  // Those also beat the merges on rows up to this long, from so many keys on.
+  Index light_row = tuned("sort.light_row", 2048, {256, 4096});
+  Index fewest_light_keys_per_unit = tuned("sort.fewest_light_keys_per_unit", 384, {1, 1 << 16});
   // For ragged rows. Those of up to the longest over the last two get smaller teams.
   Index tiny_groups_per_unit = tuned("sort.tiny_groups_per_unit", 64, kPerUnit);
   Index local_items_per_unit = tuned("sort.local_items_per_unit", 8192, {1024, 1 << 16});

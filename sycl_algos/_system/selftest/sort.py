@@ -34,6 +34,8 @@ def sort_with_fewer_passes(queue: Any, dtype: str) -> Comparisons:
     yield sa.argsort(keys, sycl_queue=queue), np.argsort(keys, kind="stable")
     rows = keys[:5000].reshape(-1, 50)
     yield sa.sort(rows, sycl_queue=queue), np.sort(rows)
+    rows = keys[: 2**18].reshape(-1, 2**13) % 100
+    yield sa.argsort(rows, sycl_queue=queue), np.argsort(rows, kind="stable")
 
 
 @check("strides, device offsets and NaN")
