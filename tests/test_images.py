@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from build_support.fat_binary import starting_early
 from build_support.images import images_in
 from build_support.targets import oldest_ptx
 from checks.images import installed_libraries
@@ -42,3 +43,17 @@ def test_every_cpu_kernel_has_machine_code(path):
     solos = {each.address: each.kernels[0] for each in images_in(path) if each.is_for_a_cpu}
     assert solos.keys() == codes.keys()
     assert all(name.encode() in codes[address] for address, name in solos.items())
+
+
+def test_a_kernel_that_starts_early_first_waits_for_the_one_before():
+    root = Path(__file__).parent.parent
+    start = re.search(
+        r'"(// sycl_algos.*?)"', (root / "kernels_sycl/runtime/launch.hpp").read_text()
+    )
+    other = ".target sm_80\n.entry other() { ret; }"
+    assert starting_early(other) == other
+    marked = starting_early(".target sm_80\n" + f".entry ours() {{\n{start[1]}\nld; ret; }}\n" * 2)
+    assert marked.startswith(".target sm_90\n")
+    assert marked.count("{\ngriddepcontrol.wait; griddepcontrol.launch_dependents;\nld;") == 2
+    sign = re.findall(r"\.entry (\w+)", marked)[-1]
+    assert f'"{sign}"' in (root / "plugin/cuda.cpp").read_text()
