@@ -18,6 +18,7 @@ from oracles import (
     stable_order,
     storable,
 )
+from selections import check
 
 import sycl_algos as sa
 
@@ -33,22 +34,6 @@ REGIMES = [
     (2, 700_001, 300),
     (3, 40_000, 9000),
 ]
-
-
-def check(up, keys, k, mode="largest", nan_policy="last", arrangements=(True, "index", False)):
-    stored, view = storable(keys)
-    ranked = stable_order(keys, mode == "largest", nan_policy)[..., :k]
-    on_device = up(stored)
-    for arrangement in arrangements:
-        values, indices = sa.top_k(
-            on_device, k, mode=mode, nan_policy=nan_policy, sorted=arrangement, **view
-        )
-        indices = host(indices)
-        assert_same(
-            np.sort(indices) if arrangement is False else indices,
-            ranked if arrangement is True else np.sort(ranked),
-        )
-        assert_same(values, np.take_along_axis(stored, indices, -1))
 
 
 def padded(keys, ranges, origins, k, arrangement=True):
@@ -85,9 +70,14 @@ def test_both_sides_of_every_threshold(up, rng, dtype):
 
 @pytest.mark.parametrize("pattern", PATTERNS)
 @pytest.mark.parametrize("mode", ["largest", "smallest"])
-def test_patterns(up, rng, pattern, mode):
+def test_patterns(no_brackets, up, rng, pattern, mode):
     for rows, length, k in [*REGIMES, (33, 16385, 2048), (1, 1_500_000, 1000), (1, 700_000, 8192)]:
         check(up, patterned(rng, pattern, (rows, length)), k, mode, arrangements=[True])
+
+
+@pytest.fixture
+def no_brackets(tune):
+    tune({"top_k.smallest_bracketed_k": 2**20})
 
 
 @pytest.mark.parametrize("dtype", ["i4", "i8"])
@@ -109,7 +99,7 @@ def test_a_large_k_whose_near_misses_crowd_some_pieces(up, rng, dtype, crowd, ar
 
 
 @pytest.mark.parametrize("dtype", KEY_DTYPES, ids=str)
-def test_a_large_k_of_rows_long_enough_for_wide_digits(up, rng, dtype):
+def test_a_large_k_of_rows_long_enough_for_wide_digits(no_brackets, up, rng, dtype):
     keys = hostile(rng, (2, 140_003), dtype)
     for k in (8193, 70_000, 140_002):
         check(up, keys, k, arrangements=["index"])
@@ -118,7 +108,7 @@ def test_a_large_k_of_rows_long_enough_for_wide_digits(up, rng, dtype):
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "i8"])
 @pytest.mark.parametrize("length", [30_001, 140_003])
-def test_a_large_k_whose_threshold_is_settled_by_each_digit(up, rng, dtype, length):
+def test_a_large_k_whose_threshold_is_settled_by_each_digit(no_brackets, up, rng, dtype, length):
     """The fewer bits a row's keys have, the later the digit that tells them apart, if any."""
     widths = range(0, 8 * np.dtype(dtype).itemsize, 3)
     keys = np.stack([rng.integers(0, 2**width, length, dtype) for width in widths])

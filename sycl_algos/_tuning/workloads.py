@@ -46,6 +46,7 @@ def workloads(queue: Any, size: int) -> dict[str, Callable[[], Any]]:
         "sort, long rows": partial(sa.sort, rows(4096)),
         "sort, ragged": partial(sa.sort, reals, **ragged),
         "top_k, one row": partial(sa.top_k, reals, 100),
+        "top_k, large k": partial(sa.top_k, logits[:4], 2048, sorted="index"),
         "top_k, logits": partial(sa.top_k, logits, 50),
         "top_k, long rows": partial(sa.top_k, rows(16384), 512),
         "top_k, few rows": partial(sa.top_k, rows(16384)[:8], 64),

@@ -1,9 +1,8 @@
 // Selection for a k that local memory cannot hold: a histogram pass for each digit of the k-th key,
 // and a pass that writes the winners in index order. Once few keys share the digits found so far,
 // each piece sets those aside, and only the last pass reads the rest again.
-#include "group/choose.hpp"
 #include "group/select.hpp"
-#include "ops/top_k/job.hpp"
+#include "ops/top_k/winners.hpp"
 
 namespace sa {
 namespace {
@@ -22,15 +21,6 @@ struct Threshold {
 struct Aside {
   u32 count;
   u32 better;
-};
-
-struct Tally {
-  u64 better;
-  u64 tied;
-
-  SA_INLINE Tally operator+(Tally other) const {
-    return {better + other.better, tied + other.tied};
-  }
 };
 
 // What all passes share.
@@ -173,35 +163,34 @@ template <class Bits>
 struct WriteWinners : Passes<Bits> {
   using Image = ImageOf<Bits>;
   using Piece = Passes<Bits>::Piece;
-  static constexpr int kKeys = sizeof(Bits) == 8 ? 8 : 16;  // neighbours, of one item
 
-  // A tile's winners meet here, so that neighbouring items write neighbouring results.
   struct Local {
     Reached* reached;
-    Image* places;
-    u16* positions;
+    WinnerWriter<Bits> winners;
   };
 
   static SA_INLINE Local lay_out(LocalMemory& memory) {
-    const u32 tile = kKeys * memory.group_size;
-    return {memory.take<Reached>(1), memory.take<Image>(tile), memory.take<u16>(tile)};
+    return {memory.take<Reached>(1), WinnerWriter<Bits>(memory)};
   }
 
   void operator()(const Team& team, Local local) const {
     Piece piece;
     if (!this->find_piece(team.id(), piece)) return;
     const TopKJob<Bits>& job = this->job;
+    if (piece.whole.size() > job.request.k) {
+      const Threshold threshold = this->threshold(team, *local.reached, piece);
+      const Tally before = tally_before(team, piece, threshold);
+      PieceWalk walk(team, job.keys(), piece.own);
+      return local.winners.write(team, job, piece.row, walk, threshold.image,
+                                 threshold.is_open() ? threshold.ties : kMax<u64>, before);
+    }
+
+    // All of the row wins.
     const RowWriter writer = job.writer(piece.row);
     const Index first_column = piece.own.begin - job.request.rows.origin(piece.row);
     const bool is_held = writer.holds(first_column + piece.own.size());
     const Bits* keys = job.keys() + piece.own.begin;
     const int count = piece.own.size();
-    const auto write = [&](Index slot, Bits key, Index position) __attribute__((always_inline)) {
-      writer.write(slot, key, first_column + position, is_held);
-    };
-    if (piece.whole.size() > job.request.k) return write_chosen(team, local, piece, keys, write);
-
-    // All of the row wins.
     constexpr int kLoads = 4;
     for (int first = team.rank(); first < count; first += kLoads * team.size()) {
       Image loaded[kLoads];
@@ -210,56 +199,11 @@ struct WriteWinners : Passes<Bits> {
       for (int i = 0; i < kLoads; ++i) {
         const int position = first + i * team.size();
         if (position < count)
-          write(piece.own.begin - piece.whole.begin + position, loaded[i], position);
+          writer.write(piece.own.begin - piece.whole.begin + position, Bits(loaded[i]),
+                       first_column + position, is_held);
       }
     }
     if (piece.nth == 0) job.pad(team, piece.row, piece.whole.size());
-  }
-
-  template <class Write>
-  SA_INLINE void write_chosen(const Team& team, Local local, const Piece& piece, const Bits* keys,
-                              Write write) const {
-    const Threshold threshold = this->threshold(team, *local.reached, piece);
-    const Tally before = tally_before(team, piece, threshold);
-    const u64 ties = threshold.is_open() ? threshold.ties : kMax<u64>;
-    Index slot = before.better + std::min(before.tied, ties);
-    u32 ties_left = std::min<u64>(ties - std::min(before.tied, ties), kMax<u32>);
-
-    const Sieve<Bits> with_ties = this->job.order.template up_to<Bits>(threshold.image);
-    const Sieve<Bits> without_ties = this->job.order.template below<Bits>(threshold.image);
-    const int count = piece.own.size(), own = team.rank() * kKeys;
-
-    // The first tile starts early, at the edge of a pack.
-    const int early = place_in_pack(keys);
-    for (int tile = -early; tile < count; tile += kKeys * team.size()) {
-      Image places[kKeys];
-      const u32 exist = load_within(places, keys, tile + own, count);
-#pragma unroll
-      for (Image& each : places) each = with_ties.place_of(each);
-      const u32 better = passing(places, without_ties) & exist;
-      u32 tied = passing(places, with_ties) & exist & ~better;
-
-      // One sum counts both kinds.
-      const Scanned<u32> scanned =
-          team.scan<u32>(sycl::popcount(better) + (sycl::popcount(tied) << 16), 0, Plus{});
-      const u32 tied_before = std::min(scanned.before >> 16, ties_left);
-      while (sycl::popcount(tied) > ties_left - tied_before) tied ^= 1u << (31 - sycl::clz(tied));
-      if (u32 chosen = better | tied) {
-        u32 at = (scanned.before & 0xffff) + tied_before;
-        store_chosen<1>(local.places + at, places, chosen);
-        for (; chosen; chosen &= chosen - 1) local.positions[at++] = own + sycl::ctz(chosen);
-      }
-      team.sync();
-
-      const u32 tied_in_all = std::min(scanned.total >> 16, ties_left);
-      const u32 winners = (scanned.total & 0xffff) + tied_in_all;
-#pragma unroll 1
-      for (u32 i = team.rank(); i < winners; i += team.size())
-        write(slot + i, with_ties.key_at(local.places[i]), tile + local.positions[i]);
-      slot += winners;
-      ties_left -= tied_in_all;
-      team.sync();
-    }
   }
 
   // The keys of the row's earlier pieces that are below the threshold's image, or equal it.
@@ -307,7 +251,7 @@ void select_by_passes(Launcher& launcher, const TopKRequest& request, u32* overf
                    pass);
     }
     using Write = WriteWinners<Bits>;
-    const Index items = std::min<Index>(tuning.group_size, rows.longest / Write::kKeys);
+    const Index items = std::min<Index>(tuning.group_size, rows.longest / PieceWalk<Bits>::kKeys);
     launch<Team>(launcher, "top_k.write", {groups, team_size<Write>(launcher, items)},
                  Write{passes});
   });

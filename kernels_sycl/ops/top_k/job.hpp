@@ -182,6 +182,10 @@ void select_by_squads(Launcher& launcher, const TopKRequest& request, u32* overf
 bool suits_registers(Launcher& launcher, const TopKRequest& request);
 void select_in_registers(Launcher& launcher, const TopKRequest& request, u32* overflowed);
 
+// GPU, for few long rows. It leaves the results in index order.
+bool suits_brackets(const Launcher& launcher, const TopKRequest& request);
+void select_by_brackets(Launcher& launcher, const TopKRequest& request, u32* overflowed);
+
 // GPU, for any k. It leaves the results in index order.
 void select_by_passes(Launcher& launcher, const TopKRequest& request, u32* overflowed);
 

@@ -143,6 +143,31 @@ class Selector {
   // After `arrange` by index, its image means nothing.
   SA_INLINE Entry winner(u32 slot) const { return winners_[slot]; }
 
+  // Narrows the bracket of the k-th word. True once all words up to its end can be taken; otherwise
+  // it has closed, and `k` is left as the rank among the words there.
+  template <class Word, class ForEach>
+  SA_INLINE bool narrow(Bracket<Word>& bracket, u32& k, u32 slack, ForEach for_each) {
+    while (bracket.is_open()) {
+      const int shift = bracket.shift_for(kDigitBits);
+      for_each([&](Word word) {
+        if (bracket.holds(word)) histogram_.add(team_, bracket.bin_of(word, shift));
+      });
+      team_.sync();
+      if (const SubGroup& sub = team_.sub; sub.id() == 0) {
+        const Reached bin = bin_of_rank(sub, histogram_.table(), k);
+        if (sub.lane() == 0)
+          shared_->reached = bin, shared_->in_its_bin = histogram_.table()[bin.index];
+        sub.sync();
+        clear_table(sub, histogram_.table());
+      }
+      team_.sync();
+      bracket.narrow_to(shared_->reached.index, shift);
+      k = shared_->reached.rest;
+      if (shared_->in_its_bin - k <= slack) return true;
+    }
+    return false;
+  }
+
  private:
   static constexpr u32 kMostCounted = 64;
   static constexpr int kPack = Pack<Bits>::kSize;
@@ -248,31 +273,6 @@ class Selector {
       });
     });
     return {positions.high, images.high};
-  }
-
-  // Narrows the bracket of the k-th word. True once all words up to its end can be taken; otherwise
-  // it has closed, and `k` is left as the rank among the words there.
-  template <class Word, class ForEach>
-  SA_INLINE bool narrow(Bracket<Word>& bracket, u32& k, u32 slack, ForEach for_each) {
-    while (bracket.is_open()) {
-      const int shift = bracket.shift_for(kDigitBits);
-      for_each([&](Word word) {
-        if (bracket.holds(word)) histogram_.add(team_, bracket.bin_of(word, shift));
-      });
-      team_.sync();
-      if (const SubGroup& sub = team_.sub; sub.id() == 0) {
-        const Reached bin = bin_of_rank(sub, histogram_.table(), k);
-        if (sub.lane() == 0)
-          shared_->reached = bin, shared_->in_its_bin = histogram_.table()[bin.index];
-        sub.sync();
-        clear_table(sub, histogram_.table());
-      }
-      team_.sync();
-      bracket.narrow_to(shared_->reached.index, shift);
-      k = shared_->reached.rest;
-      if (shared_->in_its_bin - k <= slack) return true;
-    }
-    return false;
   }
 
   // Holds the keys up to `threshold`, and counts them even if the buffer is full. The threshold's

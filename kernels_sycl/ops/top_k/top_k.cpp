@@ -99,10 +99,11 @@ Index most_ranked_locally(const Launcher& launcher, const Rows& rows, bool in_re
 
 void select_along_rows(Launcher& launcher, TopKRequest request, u32* overflowed) {
   if (select_all(launcher, request)) return;
-  const bool in_registers = launcher.gpu_kernels() && suits_registers(launcher, request);
-  const bool locally =
-      in_registers || (launcher.gpu_kernels() && !prefers_passes(launcher, request) &&
-                       fits_local_memory(launcher, request));
+  const bool brackets = launcher.gpu_kernels() && suits_brackets(launcher, request);
+  const bool may_hold = launcher.gpu_kernels() && !brackets;
+  const bool in_registers = may_hold && suits_registers(launcher, request);
+  const bool locally = in_registers || (may_hold && !prefers_passes(launcher, request) &&
+                                        fits_local_memory(launcher, request));
   const Index winners = std::min(request.k, request.rows.longest);
   const Index most_ranked = locally ? most_ranked_locally(launcher, request.rows, in_registers)
                             : launcher.gpu_kernels() ? 1
@@ -115,7 +116,8 @@ void select_along_rows(Launcher& launcher, TopKRequest request, u32* overflowed)
   }
   // First, so that running out of memory leaves the outputs untouched.
   const Prepared rank = sorts ? prepare_ranking(launcher, request) : nullptr;
-  const auto select = in_registers             ? select_in_registers
+  const auto select = brackets                 ? select_by_brackets
+                      : in_registers           ? select_in_registers
                       : locally                ? select_locally
                       : launcher.gpu_kernels() ? select_by_passes
                                                : select_on_cpu;

@@ -58,6 +58,22 @@ struct GpuTopKTuning : Tuning {
   Index wide_digit_row = tuned("top_k.wide_digit_row", 1 << 17, {1 << 17, kMax<int>});
 };
 
+// Few long rows with a large k, whose thresholds a sample brackets.
+struct BracketTuning : Tuning {
+  Index smallest_k = tuned("top_k.smallest_bracketed_k", 1024, {256, 1 << 20});
+  Index shortest_row = tuned("top_k.shortest_bracketed_row", 1 << 15, {1 << 12, 1 << 24});
+  Index fewest_units_per_row = tuned("top_k.units_per_bracketed_row", 8, {1, 64});
+  // Of a row, on average. Up to the first, half the sample will do.
+  Index few_set_aside = tuned("top_k.few_set_aside", 12 << 10, {1, 1 << 20});
+  Index most_set_aside = tuned("top_k.most_set_aside", 24 << 10, {1, 1 << 20});
+  Index keys_for_each_draw = tuned("top_k.keys_for_each_draw", 1 << 16, {1 << 10, 1 << 20});
+  // A compute unit gets a further team for each so many keys, up to the second.
+  Index keys_per_group = tuned("top_k.bracket_keys_per_group", 1 << 15, {1 << 12, 1 << 20});
+  Index groups_per_unit = tuned("top_k.bracket_groups_per_unit", 2, {1, 8});
+  Index group_size = tuned("top_k.bracket_group_size", 512, kGroupSize);
+  Index tile = tuned("top_k.bracket_tile", 4096, {1024, 1 << 16});  // a piece has whole ones
+};
+
 struct CpuTopKTuning : Tuning {
   Index items_per_unit = tuned("top_k.solos_per_unit", 4, kPerUnit);
   Index keys_per_turn = tuned("top_k.keys_per_turn", 4096, {1, 1 << 20});
@@ -69,6 +85,12 @@ inline constexpr Index kLargestBuffer = 16384;  // candidates that a team holds 
 inline constexpr int kWideDigitBits = 11;
 // The longest ragged row of each class, which has its own launch.
 inline constexpr std::array<Index, 4> kRaggedClasses{16, 256, 1024, 4096};
+
+inline constexpr Index kMostBracketedPieces = 512;  // of a row
+inline constexpr int kMostContestants = 256;        // in its sample
+inline constexpr Index kFewestUnits = 16;           // a smaller device counts as having so many
+// The keys that are set aside take at most so many bytes, plus the input's over the share.
+inline constexpr Index kAsideBytes = 12 << 20, kAsideShare = 5;
 
 // Rows that run down the columns of an array.
 inline constexpr Index kShortestBlock = 16;  // which is first known by its best key alone

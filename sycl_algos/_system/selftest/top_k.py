@@ -17,6 +17,8 @@ def top_k_rows(queue: Any, dtype: str) -> Comparisons:
         (40, 17_000, 70),
         (1, 700_000, 2500),
         (2, 40_000, 9000),
+        (1, 150_000, 70_000),
+        (17, 70_000, 2500),
     ]:
         keys = hard_keys(dtype, rows * length).reshape(rows, length)
         best = order_of(keys, descending=True)[:, :k]
