@@ -226,7 +226,9 @@ void select_by_passes(Launcher& launcher, const TopKRequest& request, u32* overf
     const Rows& rows = request.rows;
 
     // A group takes long to start, so there are as few as fill the device a whole number of times.
-    const Index resident = tuning.radix_groups_per_unit * launcher.compute_units();
+    const Index units = launcher.compute_units();
+    const Index size = rows.count < units ? tuning.spread_group_size : tuning.group_size;
+    const Index resident = ceil_div(tuning.radix_items_per_unit, size) * units;
     const Index marks = ceil_div(2 * rows.count, resident) * resident - rows.count;
     const Index spacing = std::clamp<Index>(ceil_div(rows.elements(), marks),
                                             tuning.shortest_radix_piece, Index{1} << 30);
@@ -247,11 +249,10 @@ void select_by_passes(Launcher& launcher, const TopKRequest& request, u32* overf
     }
     for (; passes.step < digits; ++passes.step) {
       const NarrowThreshold<Bits> pass{passes};
-      launch<Team>(launcher, "top_k.pass", {groups, team_size(launcher, pass, tuning.group_size)},
-                   pass);
+      launch<Team>(launcher, "top_k.pass", {groups, team_size(launcher, pass, size)}, pass);
     }
     using Write = WriteWinners<Bits>;
-    const Index items = std::min<Index>(tuning.group_size, rows.longest / PieceWalk<Bits>::kKeys);
+    const Index items = std::min<Index>(size, rows.longest / PieceWalk<Bits>::kKeys);
     launch<Team>(launcher, "top_k.write", {groups, team_size<Write>(launcher, items)},
                  Write{passes});
   });

@@ -53,7 +53,9 @@ struct GpuTopKTuning : Tuning {
   Index items_per_unit = tuned("top_k.items_per_unit", 1024, {64, 4096});
   Index listed_groups_per_unit = tuned("top_k.listed_groups_per_unit", 32, kPerUnit);
   Index shortest_radix_piece = tuned("top_k.shortest_radix_piece", 4096, {4096, 1 << 20});
-  Index radix_groups_per_unit = tuned("top_k.radix_groups_per_unit", 4, {1, 8});  // at once
+  Index radix_items_per_unit = tuned("top_k.radix_items_per_unit", 1024, {256, 2048});  // at once
+  // For rows that are fewer than the compute units. Larger teams add up fewer tables of counts.
+  Index spread_group_size = tuned("top_k.spread_group_size", 512, kGroupSize);
   // From this typical length on, a pass counts wide digits.
   Index wide_digit_row = tuned("top_k.wide_digit_row", 1 << 17, {1 << 17, kMax<int>});
 };
