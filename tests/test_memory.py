@@ -55,6 +55,9 @@ def test_scratch_stays_within_its_limits(pool, family, up, rng):
     assert scratch(lambda: sa.sort(keys))[0] <= 1.25 * size + 4 * MIB
     assert scratch(lambda: sa.sort(keys, out=keys))[0] <= 1.25 * size + MIB
     assert scratch(lambda: sa.sort_by_key(keys, runs))[0] <= 1.25 * 2 * size
+    wide = up(rng.integers(0, 2**63, count))
+    assert scratch(lambda: sa.sort(wide))[0] <= 1.25 * 2 * size + 8 * MIB
+    assert scratch(lambda: sa.top_k(wide, 8192))[0] <= 2 * size / 4 + 13 * MIB
     assert scratch(lambda: sa.argsort(keys))[0] <= 2 * 3 * size
     assert scratch(lambda: sa.argsort(keys, index_dtype="i4"))[0] <= 2 * 2 * size
     for k in (10, 8192, 100_000):

@@ -257,9 +257,9 @@ Prepared prepare_buckets(Launcher& launcher, const SortRequest& request, SortReq
   Pass pass = first_pass(launcher, cut, {1}, kernels.tile, 1, false);
   Buckets* table = launcher.scratch<Buckets>(1);
   pass.buckets = table;
-  // With narrower elements, these would exceed the promised scratch.
-  if (cut.order.dtype.bytes + carried_bytes_of(cut) >= 8)
-    pass.digits = launcher.scratch<u8>(length);
+  // They spare the scatter a read of wide keys. Beside narrow ones the promised scratch has no
+  // room.
+  if (cut.order.dtype.bytes == 8) pass.digits = launcher.scratch<u8>(length);
 
   const int count = std::min<Index>(length / launcher.tuning<CpuSortTuning>().bucket, kDigits - 1);
   Index* offsets = launcher.scratch<Index>(count + 1);
