@@ -124,6 +124,14 @@ def indices(bench: Bench, rows: int, length: int) -> Iterator[Contender]:
         yield bench.ours(lambda: dpnp.argsort(a, kind="radixsort"), check, "dpnp radixsort")
 
 
+def few_values(bench: Bench, size: int, dtype: str, values: int) -> Iterator[Contender]:
+    choices = np.arange(values, dtype=dtype) if dtype == "int64" else random_keys(values, dtype)
+    keys = generator().choice(choices, bench.scaled(size))
+    a = bench.up(keys)
+    yield bench.ours(lambda: sa.argsort(a), orders(keys))
+    yield bench.by_numpy("NumPy", lambda: np.argsort(keys), orders(keys, stable=False))
+
+
 def segments(bench: Bench, size: int, kind: str) -> Iterator[Contender]:
     keys = random_keys(bench.scaled(size), "uint32")
     offsets = offsets_for(kind, len(keys)).astype(np.int32)
@@ -157,6 +165,9 @@ def cases(bench: Bench) -> Iterator[Case]:
             yield case(f"2^{small} float32", keys_only, 2**small, "float32")
         for length in (32, 256):
             yield case(f"2^{power} float32 in rows of {length}", short_rows, size, length)
+        for dtype, values in ("int64", 3), ("int64", 1000), ("float32", 100):
+            name = f"argsort 2^{power} {dtype} of {values} values"
+            yield case(name, few_values, size, dtype, values)
     else:
         for pattern in WIDE_PATTERNS:
             yield case(f"2^{power} uint64, {pattern}", keys_only, size, "uint64", pattern)
