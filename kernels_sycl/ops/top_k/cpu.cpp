@@ -305,8 +305,8 @@ void select_on_cpu(Launcher& launcher, const TopKRequest& request, u32* overflow
       return launch<Solo>(launcher, "top_k.rows_in_lanes", {ceil_div(rows.count, block), 1},
                           SelectInLanes<Bits>{job, rows.elements(), block});
     }
-    const Index pieces = launcher.tuning<PieceTuning>().per_unit * launcher.compute_units();
-    job.cut_long_rows(launcher, ceil_div(rows.elements(), pieces));
+    job.cut_long_rows(launcher,
+                      launcher.tuning<PieceTuning>().spacing_for(rows, launcher.compute_units()));
 
     const auto select = [&](const char* name, const TopKJob<Bits>& stage, Index tasks,
                             Index longest) {

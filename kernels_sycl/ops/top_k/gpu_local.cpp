@@ -109,8 +109,7 @@ void select_locally(Launcher& launcher, const TopKRequest& request, u32* overflo
     TopKJob<Bits> job(request, overflowed);
 
     // Pieces fill the device, balance its two steps, and are short enough for a sample to work.
-    const Index per_unit = rows.ragged() ? tuning.ragged_per_unit : tuning.per_unit;
-    Index spacing = std::max<Index>(ceil_div(rows.elements(), per_unit * launcher.compute_units()),
+    Index spacing = std::max<Index>(tuning.spacing_for(rows, launcher.compute_units()),
                                     __builtin_sqrt(static_cast<double>(rows.longest) * k) / 2);
     const Index most = largest_capacity<Bits>(launcher, winner_slots(k, rows.longest));
     while (spacing > tuning.shortest &&

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/rows.hpp"
 #include "runtime/tuning.hpp"
 
 namespace sa {
@@ -9,11 +10,16 @@ namespace sa {
 // How long rows are cut.
 struct PieceTuning : Tuning {
   // Few long rows are cut into about so many. A ragged one that is just too short works alone.
-  Index per_unit = tuned("top_k.pieces_per_unit", 4, 1, {1, 16});
-  Index ragged_per_unit = tuned("top_k.ragged_pieces_per_unit", 8, {1, 16});
+  Index per_unit = tuned("top_k.pieces_per_unit", 1, {1, 16});
+  Index ragged_per_unit = tuned("top_k.ragged_pieces_per_unit", 4, 8, {1, 16});
   Index shortest = tuned("top_k.shortest_piece", 16384, {8192, 1 << 22});
   // One team reads so much in the time that a second launch takes.
   Index longest_uncut_bytes = tuned("top_k.longest_uncut_bytes", 640 << 10, kThreshold);
+
+  // The spacing that gives each compute unit its share of pieces.
+  Index spacing_for(const Rows& rows, Index units) const {
+    return ceil_div(rows.elements(), (rows.ragged() ? ragged_per_unit : per_unit) * units);
+  }
 };
 
 // Short rows, each of which gets a part of a team.
