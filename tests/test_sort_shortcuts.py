@@ -95,7 +95,8 @@ def test_short_rows_on_the_cpu(use_family, up, rng, dtype):
 @pytest.mark.parametrize(("comparisons", "ways"), [(2**14, 4), (2**14, 13), (2**20, 16)])
 def test_few_keys_are_counted_and_merged(tune, up, rng, launches, dtype, comparisons, ways):
     numbers = {"few_keys_per_unit": 4096, "comparisons_per_unit": comparisons, "most_ways": ways}
-    tune({"sort.light_row": 256} | {f"sort.{name}": number for name, number in numbers.items()})
+    numbers["light_row"] = 256
+    tune({f"sort.{name}": number for name, number in numbers.items()})
     for shape in [(1, 257), (3, 1025), (1, 1024), (2, 2047), (1, 4096)]:
         for keys in hostile(rng, shape, dtype), rng.integers(0, 2, shape).astype(dtype):
             order = stable_order(keys, descending=True)

@@ -293,22 +293,21 @@ void sort_local_rows(Launcher& launcher, const SortRequest& request, RowList lis
   if (list.most == 0) return;
   with_width(request.order.dtype.bytes, [&]<class Bits>(Bits) {
     const auto tuning = launcher.tuning<GpuSortTuning>();
-    const auto launch_if_it_fits = [&]<class Kernel>(const Kernel& kernel) {
+    const auto run = [&](const auto& kernel) {
       const int size = kernel.size_for(launcher, longest);
-      if (size * Kernel::kItems < longest) return false;
       const Index items = tuning.local_items_per_unit * launcher.compute_units();
       const Index groups = list.rows ? std::min<Index>(list.most, items / size) : list.most;
       launch<Team>(launcher, "sort.local_rows", {groups, size}, kernel);
-      return true;
     };
     const SortJob<Bits> job(request);
     // With fewer keys to an item, few rows are done sooner.
     if constexpr (sizeof(Bits) == 4) {
+      const SortLocalRows<Bits, true> light{job, list};
       if (list.most * longest <= tuning.light_keys_per_unit * launcher.compute_units() &&
-          launch_if_it_fits(SortLocalRows<Bits, true>{job, list}))
-        return;
+          longest <= light.size_for(launcher, longest) * light.kItems)
+        return run(light);
     }
-    launch_if_it_fits(SortLocalRows<Bits>{job, list});
+    run(SortLocalRows<Bits>{job, list});
   });
 }
 
