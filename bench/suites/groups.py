@@ -31,6 +31,14 @@ def running_sums(bench: Bench, size: int, runs: str) -> Iterator[Contender]:
     yield bench.yardstick(values.nbytes * (1 + len(by)), values.nbytes)
 
 
+def sums_down_columns(bench: Bench, size: int, columns: int) -> Iterator[Contender]:
+    values = values_of(max(bench.scaled(size) // columns, 1) * columns, "float32")
+    values = values.reshape(-1, columns)
+    a, check = bench.up(values), checker(np.cumsum(values, 0, np.float64))
+    yield bench.ours(lambda: sa.scan(a, axis=0), check)
+    yield bench.by_numpy("np.cumsum", lambda: np.cumsum(values, 0), check)
+
+
 def medians(bench: Bench, size: int, rows: int) -> Iterator[Contender]:
     keys = normal(rows, max(bench.scaled(size) // rows, 1))
     low, high = (np.quantile(keys, 0.5, 1, method=each) for each in ("lower", "higher"))
@@ -75,6 +83,12 @@ def cases(bench: Bench) -> Iterator[Case]:
         yield Case(
             f"scan 2^{power} float32{name}", functools.partial(running_sums, bench, size, runs)
         )
+    if bench.on_cpu:
+        for columns in (8, 1024):
+            yield Case(
+                f"scan 2^{power} float32 down {columns} columns",
+                functools.partial(sums_down_columns, bench, size, columns),
+            )
     for rows, name in [(1, ""), (4096, " in 4096 rows")]:
         yield Case(
             f"median of 2^{power} float32{name}", functools.partial(medians, bench, size, rows)
